@@ -1,0 +1,77 @@
+package action
+
+import "github.com/firma-composio/caddy-firma/internal/jsontree"
+
+// Scheme begins the resource of every Composio action.
+const Scheme = "composio://"
+
+// Resource names a Composio tool for policies, scopes and the log.
+func Resource(toolkit, slug string) string { return Scheme + toolkit + "/" + slug }
+
+// Action is one thing that a request asks for.
+type Action struct {
+	Class Class
+	// Also lists the further classes that these arguments exercise, sorted, without Class.
+	Also []Class
+	// Resource is composio://toolkit/SLUG, host:port for a tunnel, or host/path under a map rule.
+	Resource string
+	// Toolkit and Slug are empty on actions that are not Composio's.
+	Toolkit, Slug string
+
+	// User, Account and Session are the request's claims, or what is remembered of
+	// its Composio session. Each is empty when unknown.
+	User, Account, Session string
+	// SessionCreator is the agent that opened the Composio session, when remembered.
+	SessionCreator string
+
+	// Index and Size place the action in its request: 0 and 1 outside a batch.
+	Index, Size int
+	// Fields lists what a session write sets. A field set to null is also listed as "name=null".
+	Fields []string
+
+	Arguments Arguments
+	// Tool knows whom the arguments reach. It is nil on actions that reach nobody.
+	Tool Reacher
+}
+
+// Arguments are what a tool is called with.
+type Arguments struct {
+	// JSON is an object, or absent when there are no arguments.
+	JSON jsontree.Value
+	// Unreadable means that Composio will derive the arguments from prose, so they could be anything.
+	Unreadable bool
+}
+
+// Reacher tells whom a call reaches. It is asked only when a rule wants to know.
+type Reacher interface {
+	Reach(Arguments) Reach
+}
+
+// Unknown stands in a Reach for whatever cannot be told, so that an allow-list fails closed.
+const Unknown = "unknown"
+
+// Reach is whom a call reaches: sorted sets of lower-case strings.
+type Reach struct {
+	Recipients, Domains, Channels []string
+}
+
+// Reach returns whom the action reaches.
+func (a *Action) Reach() Reach {
+	if a.Tool == nil {
+		return Reach{}
+	}
+	return a.Tool.Reach(a.Arguments)
+}
+
+// IsComposio reports whether the action is a Composio tool or route.
+func (a *Action) IsComposio() bool { return a.Toolkit != "" }
+
+// IsWrite reports whether the action changes something, by its class or a further effect.
+func (a *Action) IsWrite() bool {
+	for _, class := range a.Also {
+		if class.IsWrite() {
+			return true
+		}
+	}
+	return a.Class.IsWrite()
+}
