@@ -1,0 +1,170 @@
+package catalogs
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/arguments"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+)
+
+// Format is the version of the file format.
+const Format = 1
+
+// File is the content of TOOLKIT.json.
+type File struct {
+	Format  int    `json:"format"`
+	Toolkit string `json:"toolkit"`
+	// Version is the pin: the version of the toolkit that the decisions are about.
+	Version string            `json:"version"`
+	Note    string            `json:"note,omitempty"`
+	Tools   map[string]*Entry `json:"tools"`
+}
+
+// Entry is one tool's place in a File. Without a class the tool is unclassified, and nothing else in the entry has any force.
+type Entry struct {
+	Class action.Class `json:"class,omitempty"`
+	// Suggestion is a class for a reviewer to consider. Renaming the key to "class" accepts it.
+	Suggestion action.Class `json:"suggestion,omitempty"`
+	// Review says why the tool is unclassified.
+	Review string `json:"review,omitempty"`
+	// Why explains a close call.
+	Why     string             `json:"why,omitempty"`
+	Effects []arguments.Effect `json:"effects,omitempty"`
+	Reach   []arguments.Target `json:"reach,omitempty"`
+	// Arguments are the top-level keys that the tool takes, beside those that Effects and Reach read.
+	Arguments []string `json:"arguments,omitzero"`
+}
+
+// Parse reads and checks a catalog. Errors give the name and a line.
+func Parse(name string, raw []byte) (*File, error) {
+	file, _, err := parse(name, raw)
+	return file, err
+}
+
+func parse(name string, raw []byte) (*File, document, error) {
+	text, err := newDocument(name, raw)
+	if err != nil {
+		return nil, text, err
+	}
+	var file File
+	if err := text.decode(&file); err != nil {
+		return nil, text, err
+	}
+	if where, err := file.validate(); err != nil {
+		return nil, text, text.errorAt(where, err)
+	}
+	return &file, text, nil
+}
+
+var (
+	toolkitPattern = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]{0,99}$`)
+	versionPattern = regexp.MustCompile(`^[0-9]{8}_[0-9]{2,4}$`)
+)
+
+// CheckToolkit reports a name that no catalog may have.
+func CheckToolkit(name string) error {
+	if name == action.LifecycleToolkit {
+		return fmt.Errorf("toolkit %q is reserved for Composio's own routes and meta tools", name)
+	}
+	if !toolkitPattern.MatchString(name) {
+		return fmt.Errorf("bad toolkit %q: use Composio's lower-case slug, such as github", name)
+	}
+	return nil
+}
+
+// CheckVersion reports a version that pins nothing.
+func CheckVersion(version string) error {
+	if !versionPattern.MatchString(version) {
+		return fmt.Errorf("bad version %q: a pin looks like 20260721_00", version)
+	}
+	return nil
+}
+
+// metaTools have a meaning of their own to the decoder, which no catalog may change.
+var metaTools = []string{
+	"COMPOSIO_EXECUTE_TOOL", "COMPOSIO_GET_TOOL_SCHEMAS", "COMPOSIO_MANAGE_CONNECTIONS",
+	"COMPOSIO_MULTI_EXECUTE_TOOL", "COMPOSIO_REMOTE_BASH_TOOL", "COMPOSIO_REMOTE_WORKBENCH",
+	"COMPOSIO_SEARCH_TOOLS", "COMPOSIO_SUBMIT_FEEDBACK", "COMPOSIO_WAIT_FOR_CONNECTIONS",
+}
+
+// CheckSlug reports a slug that no catalog may list.
+func CheckSlug(slug string) error {
+	if slug == "" || len(slug) > 256 || strings.ContainsFunc(slug, notInSlug) {
+		return fmt.Errorf("bad slug %.80q: use upper-case letters, digits and underscores", slug)
+	}
+	if _, lifecycle := action.Lifecycle[slug]; lifecycle || slices.Contains(metaTools, slug) {
+		return fmt.Errorf("slug %s is reserved for Composio's own routes and meta tools", slug)
+	}
+	return nil
+}
+
+func notInSlug(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' }
+
+// validate returns the first mistake and a JSON pointer to it.
+func (f *File) validate() (where string, err error) {
+	if f.Format != Format {
+		return "/format", errFormat
+	}
+	if err := CheckToolkit(f.Toolkit); err != nil {
+		return "/toolkit", err
+	}
+	if err := CheckVersion(f.Version); err != nil {
+		return "/version", err
+	}
+	if f.Tools == nil {
+		return "", errors.New(`"tools" is missing`)
+	}
+	var first string
+	for slug, entry := range f.Tools {
+		if err != nil && slug > first {
+			continue // the same mistake is reported on every run
+		}
+		if slugErr := CheckSlug(slug); slugErr != nil {
+			first, where, err = slug, "", slugErr
+		} else if inside, entryErr := entry.validate(); entryErr != nil {
+			first, where, err = slug, inside, fmt.Errorf("%s: %w", slug, entryErr)
+		}
+	}
+	return "/tools/" + pointerEscaper.Replace(first) + where, err
+}
+
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+var errFormat = fmt.Errorf(`"format" must be %d: a higher one needs a newer release`, Format)
+
+func (e *Entry) validate() (where string, err error) {
+	switch {
+	case e == nil:
+		return "", errors.New("write {} for an unclassified tool")
+	case e.Class != "" && !e.Class.Valid():
+		return "/class", unknownClass(e.Class)
+	case e.Suggestion != "" && !e.Suggestion.Valid():
+		return "/suggestion", unknownClass(e.Suggestion)
+	}
+	for i, effect := range e.Effects {
+		err := effect.Validate()
+		if !effect.Class.Valid() {
+			err = unknownClass(effect.Class)
+		} else if effect.Class == e.Class {
+			err = fmt.Errorf("effect %s is the tool's own class", effect.Class)
+		}
+		if err != nil {
+			return fmt.Sprint("/effects/", i), err
+		}
+	}
+	for i, target := range e.Reach {
+		if err := target.Validate(); err != nil {
+			return fmt.Sprint("/reach/", i), err
+		}
+	}
+	return "", nil
+}
+
+func unknownClass(class action.Class) error {
+	return suggest.Unknown("class", string(class), action.Classes)
+}

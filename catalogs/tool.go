@@ -1,0 +1,83 @@
+package catalogs
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"slices"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/arguments"
+)
+
+// Tool is one classified tool.
+type Tool struct {
+	Slug, Toolkit, Version string
+	// Resource is composio://toolkit/SLUG.
+	Resource string
+	Class    action.Class
+	// Why explains a class or an effect that is not obvious.
+	Why string
+
+	effects []arguments.Effect // sorted by class
+	reach   []arguments.Target
+	known   arguments.Names
+}
+
+// Effects returns the further classes that a call exercises, sorted. Unreadable
+// arguments give all that the tool can have, and none give those it always has.
+func (t *Tool) Effects(args action.Arguments) []action.Class {
+	if len(t.effects) == 0 {
+		return nil
+	}
+	return arguments.Classes(t.effects, t.known, args)
+}
+
+// Reach returns whom a call reaches.
+func (t *Tool) Reach(args action.Arguments) action.Reach {
+	if len(t.reach) == 0 {
+		return action.Reach{}
+	}
+	return arguments.Reach(t.reach, t.known, args)
+}
+
+// catalog is a File made ready for serving.
+type catalog struct {
+	Toolkit
+	builtin bool
+	tools   []Tool // an unclassified one has no class
+	text    document
+	digest  [sha256.Size]byte
+}
+
+func compile(source Source) (*catalog, error) {
+	file, text, err := parse(source.Name, []byte(source.Text))
+	if err != nil {
+		return nil, err
+	}
+	c := &catalog{
+		Toolkit: Toolkit{Name: file.Toolkit, Version: file.Version, Source: text.name},
+		tools:   make([]Tool, 0, len(file.Tools)),
+		text:    text,
+		digest:  sha256.Sum256(bytes.ReplaceAll(text.bytes, []byte("\r"), nil)),
+	}
+	for slug, entry := range file.Tools {
+		tool := Tool{
+			Slug: slug, Toolkit: file.Toolkit, Version: file.Version, Resource: action.Resource(file.Toolkit, slug),
+			Class: entry.Class, Why: entry.Why, effects: entry.Effects, reach: entry.Reach,
+		}
+		slices.SortStableFunc(tool.effects, func(a, b arguments.Effect) int { return cmp.Compare(a.Class, b.Class) })
+		if entry.Arguments != nil || entry.Reach != nil {
+			tool.known = arguments.NamesOf(entry.Arguments, entry.Effects, entry.Reach)
+		}
+		if tool.Class == "" {
+			c.Unclassified++
+		} else {
+			c.Classified++
+		}
+		c.tools = append(c.tools, tool)
+	}
+	return c, nil
+}
+
+var _ action.Reacher = (*Tool)(nil)

@@ -1,0 +1,144 @@
+package arguments
+
+import (
+	"io"
+	"mime"
+	"net/mail"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/idna"
+)
+
+// maxList bounds one string of addresses or chat names, in bytes.
+const maxList = 64 << 10
+
+func (a *audience) addMailbox(address, domain string) {
+	a.recipients = append(a.recipients, address)
+	a.domains = append(a.domains, domain)
+}
+
+// addAddresses reads what a To header may hold.
+func (a *audience) addAddresses(text string) bool {
+	// A line break could start another header.
+	if len(text) > maxList || strings.ContainsFunc(text, isControl) {
+		return false
+	}
+	text = strings.Trim(text, " \t")
+	if local, domain, _ := strings.Cut(text, "@"); isPlainLocal(local) && isPlainDomain(domain) {
+		text = strings.ToLower(text)
+		a.addMailbox(text, text[len(local)+1:])
+		return true
+	}
+	understood := true
+	for text != "" {
+		var item string
+		item, text = cutItem(text)
+		understood = a.addItem(strings.Trim(item, " \t")) && understood
+	}
+	return understood
+}
+
+func isControl(r rune) bool {
+	return r != '\t' && (unicode.IsControl(r) || r == '\u2028' || r == '\u2029')
+}
+
+// cutItem splits at the first comma or semicolon outside quotes.
+func cutItem(text string) (item, rest string) {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && quoted:
+			i++
+		case c == '"':
+			quoted = !quoted
+		case (c == ',' || c == ';') && !quoted:
+			return text[:i], text[i+1:]
+		}
+	}
+	return text, ""
+}
+
+// Display names are only searched for addresses, so their character set does not matter.
+var addressParser = mail.AddressParser{WordDecoder: &mime.WordDecoder{
+	CharsetReader: func(_ string, input io.Reader) (io.Reader, error) { return input, nil },
+}}
+
+func (a *audience) addItem(item string) bool {
+	if item == "" || strings.EqualFold(item, "me") {
+		return true
+	}
+	// The members of a group are the items from its colon to a semicolon.
+	if group, member, found := strings.Cut(item, ":"); found && !strings.ContainsAny(group, `"@<>()[]\=`) && !strings.Contains(member, ":") {
+		member = strings.Trim(member, " \t")
+		return member != "" && a.addItem(member)
+	}
+	parsed, err := addressParser.Parse(item)
+	if err != nil {
+		return false
+	}
+	at := strings.LastIndexByte(parsed.Address, '@')
+	local := parsed.Address[:at]
+	domain, valid := canonicalDomain(parsed.Address[at+1:])
+	if !valid || !isPlainLocal(local) {
+		return false
+	}
+	a.addMailbox(strings.ToLower(local)+"@"+domain, domain)
+
+	// A reader that splits at commas, or takes the first thing that looks like an address,
+	// would find a second one in a name or comment. Only repeating the address is harmless.
+	address := strings.ToLower(parsed.Address)
+	return !hasOtherAddress(item, address) && !hasOtherAddress(parsed.Name, address)
+}
+
+func hasOtherAddress(text, address string) bool {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\"<>(),;", r) }) {
+		if strings.Contains(word, "@") && strings.ToLower(strings.Trim(word, "'")) != strings.Trim(address, "'") {
+			return true
+		}
+	}
+	return false
+}
+
+// isPlainLocal reports whether a local part is ASCII that needs no quotes. It leaves out
+// % and !, which ask a server to relay, and ?, which encoded words need.
+func isPlainLocal(local string) bool {
+	for i := range len(local) {
+		if c := local[i]; !isAlphanumeric(c) && strings.IndexByte(".+-_'=#$&*/^`{|}~", c) < 0 {
+			return false
+		}
+	}
+	return local != ""
+}
+
+func isPlainDomain(domain string) bool {
+	last := byte('.')
+	for i := range len(domain) {
+		c := domain[i]
+		if !isAlphanumeric(c) && c != '-' && (c != '.' || last == '.') {
+			return false
+		}
+		last = c
+	}
+	return last != '.' && len(domain) <= maxDomain && strings.Contains(domain, ".")
+}
+
+const maxDomain = 253
+
+func isAlphanumeric(c byte) bool { return 'a' <= lower(c) && lower(c) <= 'z' || '0' <= c && c <= '9' }
+
+var oldIDNA = idna.New(idna.MapForLookup(), idna.Transitional(true))
+
+// canonicalDomain returns a domain in lower-case ASCII, with Punycode for international names.
+func canonicalDomain(domain string) (canonical string, valid bool) {
+	if isPlainDomain(domain) {
+		return strings.ToLower(domain), true
+	}
+	if len(domain) > 4*maxDomain {
+		return "", false
+	}
+	// The two editions of IDNA send a name such as straße.example to different owners.
+	canonical, err := idna.Lookup.ToASCII(domain)
+	old, oldErr := oldIDNA.ToASCII(domain)
+	return canonical, err == nil && oldErr == nil && old == canonical && isPlainDomain(canonical)
+}

@@ -1,0 +1,129 @@
+package arguments
+
+import (
+	"bytes"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/firma-composio/caddy-firma/internal/jsontree"
+)
+
+// sameKey reports whether key spells the ASCII name, whatever the case and word separators.
+func sameKey(key []byte, name string) bool {
+	at := 0
+	for _, b := range key {
+		if b >= utf8.RuneSelf {
+			folded := fold(key)
+			return isASCII(folded) && sameKey(folded, name)
+		}
+		if isSeparator(b) {
+			continue
+		}
+		for at < len(name) && isSeparator(name[at]) {
+			at++
+		}
+		if at == len(name) || lower(b) != lower(name[at]) {
+			return false
+		}
+		at++
+	}
+	for at < len(name) && isSeparator(name[at]) {
+		at++
+	}
+	return at == len(name)
+}
+
+func isSeparator(b byte) bool { return b == '_' || b == '-' || b == ' ' }
+
+func lower(b byte) byte {
+	if 'A' <= b && b <= 'Z' {
+		return b + 'a' - 'A'
+	}
+	return b
+}
+
+func isASCII(text []byte) bool {
+	for _, b := range text {
+		if b >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
+// fold lower-cases text as the most lenient reader would: full-width letters, the
+// long s and the dotless i become ASCII, and invisible characters go.
+func fold(text []byte) []byte {
+	return bytes.Map(func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return unicode.ToLower(unicode.ToUpper(r))
+	}, norm.NFKC.Bytes(text))
+}
+
+// selectors sit among the arguments of an MCP call, and belong to no tool.
+var selectors = []string{"account", "connected_account_id", "version"}
+
+// Names is the set of top-level keys that a tool is known to take.
+type Names map[string]struct{}
+
+// NamesOf returns the names listed, and those that the rules read.
+func NamesOf(listed []string, effects []Effect, targets []Target) Names {
+	names := Names{}
+	for _, name := range selectors {
+		names[name] = struct{}{}
+	}
+	for _, name := range listed {
+		names[name] = struct{}{}
+	}
+	add := func(p Path) {
+		if p != "" {
+			names[p.first()] = struct{}{}
+		}
+	}
+	for _, effect := range effects {
+		add(effect.When)
+	}
+	for _, target := range targets {
+		add(target.When)
+		for _, path := range target.Paths {
+			add(path)
+		}
+	}
+	return names
+}
+
+// Cover reports whether the arguments are an object with known keys only. Any other
+// key could be an alias of one that matters. Nil Names cover every key.
+func (n Names) Cover(arguments jsontree.Value) bool {
+	if arguments.IsSet() && arguments.Kind() != jsontree.Object {
+		return false
+	}
+	if n == nil {
+		return true
+	}
+	for key, value := range arguments.Members() {
+		if _, known := n[string(key)]; !known && value.IsSet() && !n.respells(key) {
+			return false
+		}
+	}
+	return true
+}
+
+func (n Names) respells(key []byte) bool {
+	if !isASCII(key) {
+		key = fold(key)
+	}
+	if !isASCII(key) {
+		return false
+	}
+	for name := range n {
+		if sameKey(key, name) {
+			return true
+		}
+	}
+	return false
+}

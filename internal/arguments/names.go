@@ -1,0 +1,85 @@
+package arguments
+
+import (
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/firma-composio/caddy-firma/internal/jsontree"
+)
+
+func (a *audience) addGuest(guest jsontree.Value) bool {
+	understood := true
+	seen := Path("email").each(guest, func(v jsontree.Value) {
+		understood = v.Kind() == jsontree.String && !a.full() && a.addAddresses(v.Text()) && understood
+	})
+	return understood && !seen.unclear && !seen.missing
+}
+
+func (a *audience) addScope(scope jsontree.Value) bool {
+	for key := range scope.Members() {
+		if string(key) != "type" && string(key) != "value" {
+			return false
+		}
+	}
+	return a.addGrantee(scope.Get("type").Text(), scope.Get("value").Text())
+}
+
+func (a *audience) addRule(id string) bool {
+	kind, value, _ := strings.Cut(id, ":")
+	return a.addGrantee(kind, value)
+}
+
+// addGrantee does not understand the type "default", which is the whole world.
+func (a *audience) addGrantee(kind, value string) bool {
+	switch strings.ToLower(kind) {
+	case "user", "group":
+		return strings.Contains(value, "@") && a.addAddresses(value)
+	case "domain":
+		return a.addDomain(value)
+	default:
+		return false
+	}
+}
+
+// addDomain adds a whole domain, as a recipient too so that a list of addresses does not admit it.
+func (a *audience) addDomain(name string) bool {
+	domain, valid := canonicalDomain(name)
+	if valid {
+		a.addMailbox("*@"+domain, domain)
+	}
+	return valid
+}
+
+func (a *audience) addURL(text string) bool {
+	// Readers disagree on where the host is when there are credentials or backslashes.
+	u, err := url.Parse(text)
+	return err == nil && u.User == nil && !strings.Contains(text, `\`) &&
+		(u.Scheme == "https" || u.Scheme == "http") && a.addDomain(u.Hostname())
+}
+
+// addChatNames reads a comma-separated list of ids, #channels or @users.
+func addChatNames(names *[]string, text string) bool {
+	if len(text) > maxList {
+		return false
+	}
+	understood := true
+	for name := range strings.SplitSeq(text, ",") {
+		name = strings.TrimPrefix(strings.Trim(name, " "), "#")
+		if name == "" || strings.ContainsFunc(name, notInChatName) {
+			understood = false
+		} else {
+			*names = append(*names, strings.ToLower(name))
+		}
+	}
+	return understood
+}
+
+// notInChatName refuses capitals outside ASCII, since some of them lower-case to another channel's name.
+func notInChatName(r rune) bool {
+	if r < utf8.RuneSelf {
+		return !isAlphanumeric(byte(r)) && !strings.ContainsRune("-_.@", r)
+	}
+	return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) || unicode.ToLower(r) != r
+}
