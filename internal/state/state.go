@@ -183,8 +183,17 @@ type Receipt struct {
 	Undo Undo
 }
 
-// Undo is private to the store that made it.
-type Undo interface{ undo() }
+// Undo is private to the store that made it. It is a value, so that a request that holds nothing allocates nothing.
+type Undo struct {
+	Agent string
+	// Made is when the commit was, in microseconds; Tick orders it among the store's other events.
+	Made, Tick int64
+	// Held is what Settle releases, if anything.
+	Held Held
+}
+
+// Held is what an admitted request holds in a store.
+type Held interface{ Release(Fate) }
 
 // Fate is what became of an admitted request.
 type Fate uint8

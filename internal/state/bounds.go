@@ -1,0 +1,144 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// How long things are kept.
+const (
+	// HistoryIdle is how long a history outlasts its last use.
+	HistoryIdle = 24 * time.Hour
+	// SessionIdle is how long a remembered session outlasts its last use.
+	SessionIdle = 30 * 24 * time.Hour
+	// LessonWindow is how late an answer may come and still say what a session's accounts are.
+	LessonWindow = 10 * time.Minute
+)
+
+// Bounds on one row.
+const (
+	// MaxName bounds, in bytes, each name that a request brings.
+	MaxName = 1024
+	// MaxResources bounds the distinct resources of one history.
+	MaxResources = 2048
+	// MaxSession bounds, in bytes, what is remembered of one session.
+	MaxSession = 16 << 10
+	// MaxDetails bounds Approval.Details.
+	MaxDetails = 256 << 10
+	// LimitBuckets is the greatest Count that is kept exactly. A greater one is kept
+	// in so many slices of its window, each of which lasts as long as its latest action.
+	LimitBuckets = 128
+)
+
+// Bound is how much a table holds for one agent, and for all.
+type Bound struct{ PerAgent, Total int }
+
+// Bounds lists the Bound of every table, in rows.
+type Bounds struct {
+	Histories, Limits, Writes, Sessions, Rebinds, Revocations, Approvals Bound
+	// Details is in bytes, and applies to those held in the proxy's memory.
+	Details Bound
+}
+
+// DefaultBounds are those of both stores.
+var DefaultBounds = Bounds{
+	Histories:   Bound{25_000, 250_000},
+	Limits:      Bound{1_000, 100_000},
+	Writes:      Bound{25_000, 250_000},
+	Sessions:    Bound{100_000, 500_000},
+	Rebinds:     Bound{10_000, 100_000},
+	Revocations: Bound{100_000, 100_000},
+	Approvals:   Bound{500, 10_000},
+	Details:     Bound{8 << 20, 64 << 20},
+}
+
+// Full returns an ErrFull that names what ran out.
+func Full(what string) error { return fmt.Errorf("%w: no room for more %s", ErrFull, what) }
+
+var errLongName = fmt.Errorf("%w: a name is longer than %d bytes", ErrFull, MaxName)
+
+// Check reports why no store can take c.
+func (c *Change) Check() error {
+	longest := max(len(c.Subject.Agent), len(c.Subject.Session), len(c.Subject.ComposioSession))
+	for i := range c.Dispatched {
+		longest = max(longest, len(c.Dispatched[i].Resource))
+	}
+	if longest > MaxName {
+		return errLongName
+	}
+	for _, spend := range c.Spend {
+		if spend.Actions < 0 || spend.Limit.Window <= 0 {
+			return fmt.Errorf("limit %s has no window or a negative spend", spend.Limit.Rule)
+		}
+	}
+	return nil
+}
+
+// Wanted is how much room the limit at Spend[i] needs, with any earlier spend on the same key.
+func (c *Change) Wanted(i int) (actions int) {
+	for _, spend := range c.Spend[:i+1] {
+		if spend.Limit.Key == c.Spend[i].Limit.Key {
+			actions += spend.Actions
+		}
+	}
+	return actions
+}
+
+// RebindsSession reports whether c may rebind a session that exists; a creation names none.
+func (c *Change) RebindsSession() bool { return c.Rebinds && c.Subject.ComposioSession != "" }
+
+// Holds reports whether c takes something that Settle must release.
+func (c *Change) Holds() bool {
+	return len(c.Spend) > 0 || c.Approval != Digest{} || c.Write != Digest{} || c.RebindsSession()
+}
+
+// Grain is the span within which spends share a bucket.
+func (s Spend) Grain() time.Duration {
+	if s.Limit.Count <= LimitBuckets {
+		return 0
+	}
+	return s.Limit.Window / LimitBuckets
+}
+
+// Check reports why no store can take l.
+func (l *Lesson) Check() error {
+	if len(l.ID) > MaxName {
+		return errLongName
+	}
+	size := len(l.Session.User) + len(l.Session.Creator)
+	for toolkit, accounts := range l.Session.Accounts {
+		size += len(toolkit) + 1
+		for _, account := range accounts {
+			size += len(account) + 1
+		}
+	}
+	if size > MaxSession {
+		return Full("accounts in this session")
+	}
+	return nil
+}
+
+// Lifetime returns how long a request may stay pending, which a store counts on its
+// own clock, or why no store can take it.
+func (a *Approval) Lifetime() (time.Duration, error) {
+	lifetime := a.Expires.Sub(a.Asked)
+	if a.Asked.IsZero() {
+		lifetime = time.Until(a.Expires)
+	}
+	switch {
+	case a.ID == "" || a.Digest == Digest{} || lifetime <= 0:
+		return 0, errors.New("an approval needs an id, a digest and an expiry")
+	case len(a.Details) > MaxDetails:
+		return 0, Full("details in this approval")
+	}
+	return lifetime, nil
+}
+
+// CheckDecision reports whether s is something that a person can decide.
+func (s Status) CheckDecision() error {
+	if s != Approved && s != Rejected {
+		return fmt.Errorf("%q is not a decision", s)
+	}
+	return nil
+}

@@ -1,0 +1,177 @@
+package embedded
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// Approvals come at a person's pace and their table is small, so it is scanned and not indexed.
+
+// Ask implements state.Approvals.
+func (s *Store) Ask(_ context.Context, request state.Approval, maxPending int) (state.Approval, bool, error) {
+	lifetime, err := request.Lifetime()
+	if err != nil {
+		return state.Approval{}, false, err
+	}
+	s.mu.Lock()
+	approval, isNew, err := s.ask(request, lifetime, maxPending, s.now())
+	s.mu.Unlock()
+	if isNew {
+		_ = s.journal.Write() // if this is lost, the agent asks again
+	}
+	return approval, isNew, err
+}
+
+func (s *Store) ask(request state.Approval, lifetime time.Duration, maxPending int, now int64) (state.Approval, bool, error) {
+	key := digested{request.Agent, request.Digest}
+	if r := s.approvals.live(key, now); r != nil {
+		if r.value.Status == state.Pending && len(r.value.Details) == 0 {
+			if _, fits := s.load(&request, now); !fits {
+				return state.Approval{}, false, state.Full("details of approvals")
+			}
+			r.value.Details = slices.Clone(request.Details)
+		}
+		return r.value, false, nil
+	}
+	switch pending, fits := s.load(&request, now); {
+	case pending >= maxPending:
+		return state.Approval{}, false, state.ErrTooManyPending
+	case !fits:
+		return state.Approval{}, false, state.Full("details of approvals")
+	}
+	if err := s.approvals.room(request.Agent, 1, now); err != nil {
+		return state.Approval{}, false, err
+	}
+	asked := time.UnixMicro(now)
+	filed := state.Approval{
+		ID: request.ID, Agent: request.Agent, Digest: request.Digest, Details: slices.Clone(request.Details),
+		Resources: slices.Clone(request.Resources), Reasons: slices.Clone(request.Reasons),
+		Status: state.Pending, Asked: asked, Expires: asked.Add(lifetime),
+	}
+	s.putApproval(filed)
+	return filed, true, nil
+}
+
+// load counts the pending approvals of a request's agent, and reports whether its details fit beside theirs and all others.
+func (s *Store) load(request *state.Approval, now int64) (pending int, fits bool) {
+	s.approvals.sweep(now)
+	own, total := len(request.Details), len(request.Details)
+	for _, r := range s.approvals.rows {
+		total += len(r.value.Details)
+		if r.owner == request.Agent && r.value.Status == state.Pending {
+			pending++
+			own += len(r.value.Details)
+		}
+	}
+	return pending, own <= s.detailsBound.PerAgent && total <= s.detailsBound.Total
+}
+
+func (s *Store) putApproval(a state.Approval) {
+	r := s.approvals.add(digested{a.Agent, a.Digest}, a.Agent, a.Expires.UnixMicro())
+	r.value = a
+	s.log().approval(r)
+}
+
+func (s *Store) useApproval(key digested) *state.Approval {
+	r := s.approvals.rows[key]
+	r.expires = 0
+	s.log().approval(r)
+	s.approvals.drop(key)
+	return &r.value
+}
+
+// returnApproval undoes useApproval, unless the same request has been put to a person again.
+func (s *Store) returnApproval(a *state.Approval, now int64) {
+	if s.approvals.live(digested{a.Agent, a.Digest}, now) == nil {
+		s.putApproval(*a)
+	}
+}
+
+func (s *Store) approval(id string, now int64) (state.Approval, error) {
+	for _, r := range s.approvals.rows {
+		if r.value.ID == id && r.expires > now {
+			return r.value, nil
+		}
+	}
+	return state.Approval{}, state.ErrNoApproval
+}
+
+// Await implements state.Approvals.
+func (s *Store) Await(ctx context.Context, id string) (state.Approval, error) {
+	for {
+		s.mu.Lock()
+		now, decided := s.now(), s.decided
+		approval, err := s.approval(id, now)
+		s.mu.Unlock()
+		if err != nil || approval.Status != state.Pending {
+			return approval, err
+		}
+		select {
+		case <-decided:
+		case <-time.After(approval.Expires.Sub(time.UnixMicro(now))):
+		case <-s.stop:
+			return state.Approval{}, context.Canceled
+		case <-ctx.Done():
+			return state.Approval{}, ctx.Err()
+		}
+	}
+}
+
+// Decide implements state.Approvals.
+func (s *Store) Decide(_ context.Context, id string, status state.Status, by string, lasts time.Duration) (state.Approval, error) {
+	if err := status.CheckDecision(); err != nil {
+		return state.Approval{}, err
+	}
+	var a state.Approval
+	err := s.save(func(now int64) (err error) {
+		if a, err = s.approval(id, now); err != nil || a.Status != state.Pending {
+			return state.ErrNoApproval
+		}
+		if err := s.journal.Err(); err != nil {
+			return err
+		}
+		a.Status, a.By, a.Decided, a.Details = status, by, time.UnixMicro(now), nil
+		a.Expires = a.Decided.Add(lasts)
+		s.putApproval(a)
+		close(s.decided)
+		s.decided = make(chan struct{})
+		return nil
+	})
+	if err != nil {
+		return state.Approval{}, err
+	}
+	return a, nil
+}
+
+// Pending implements state.Approvals.
+func (s *Store) Pending(context.Context) ([]state.Approval, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.approvals.sweep(s.now())
+	var pending []state.Approval
+	for _, r := range s.approvals.rows {
+		if r.value.Status == state.Pending {
+			pending = append(pending, r.value)
+		}
+	}
+	slices.SortFunc(pending, func(a, b state.Approval) int { return a.Asked.Compare(b.Asked) })
+	return pending, nil
+}
+
+// Watch implements state.Approvals.
+func (s *Store) Watch(_ context.Context, span time.Duration) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchedUntil = max(s.watchedUntil, s.now()+span.Microseconds())
+	return nil
+}
+
+// Watched implements state.Approvals.
+func (s *Store) Watched(context.Context) (bool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.watchedUntil > s.now(), nil
+}

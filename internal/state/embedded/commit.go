@@ -1,0 +1,238 @@
+package embedded
+
+import (
+	"context"
+	"strings"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// View implements state.Store.
+func (s *Store) View(subject state.Subject) state.View {
+	now := s.now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return viewOf(s.find(&subject, now))
+}
+
+func (s *Store) find(subject *state.Subject, now int64) (h *row[history], remembered *row[session]) {
+	if subject.ComposioSession != "" {
+		remembered = s.sessions.live(subject.ComposioSession, now)
+	}
+	return s.histories.live(named{subject.Agent, subject.Session}, now), remembered
+}
+
+func viewOf(h *row[history], remembered *row[session]) (view state.View) {
+	if h != nil {
+		view.History = h.value.History
+		view.Version.Seen, view.Version.Counts = h.value.seenVersion, h.value.countsVersion
+	}
+	if remembered != nil {
+		view.Session, view.Version.Session = remembered.value.known, remembered.value.version
+	}
+	return view
+}
+
+// urgency is how far a change must have gone before its request is sent.
+type urgency uint8
+
+const (
+	lazy    urgency = iota // the next turn of tend is soon enough
+	prompt                 // handed to the system, if it will take it
+	written                // handed to the system
+	synced                 // on disk
+)
+
+// Commit implements state.Store.
+func (s *Store) Commit(_ context.Context, c *state.Change) (state.Receipt, error) {
+	if err := c.Check(); err != nil {
+		return state.Receipt{}, err
+	}
+	var receipt state.Receipt
+	s.mu.Lock()
+	need, err := s.commit(c, &receipt, s.now())
+	if need == synced {
+		receipt.Saved = s.journal.Save()
+	}
+	s.mu.Unlock()
+	if need == prompt || need == written {
+		if err := s.journal.Write(); err != nil && need == written {
+			s.Settle(receipt, state.Unspent)
+			return state.Receipt{}, err
+		}
+	}
+	return receipt, err
+}
+
+func (s *Store) commit(c *state.Change, receipt *state.Receipt, now int64) (urgency, error) {
+	if c.TokenID != "" && s.revoked.live(c.TokenID, now) != nil {
+		receipt.Obstacle = state.TokenRevoked
+		return lazy, nil
+	}
+	h, remembered := s.find(&c.Subject, now)
+	if moved(c, viewOf(h, remembered).Version) {
+		receipt.Obstacle = state.Stale
+		return lazy, nil
+	}
+	holds := c.Holds()
+	if holds {
+		if s.findObstacle(c, receipt, now); receipt.Obstacle != state.None {
+			return lazy, nil
+		}
+		if err := s.roomToHold(c, now); err != nil {
+			return lazy, err
+		}
+	}
+	need, err := s.record(c, h, receipt, now)
+	if err != nil {
+		return lazy, err
+	}
+
+	receipt.Undo = state.Undo{Agent: c.Subject.Agent, Made: now, Tick: s.next(now)}
+	if remembered != nil {
+		s.renewSession(c.Subject.ComposioSession, remembered, now)
+	}
+	if holds {
+		need = max(need, s.hold(c, receipt, now))
+	}
+	return need, nil
+}
+
+func moved(c *state.Change, current state.Version) bool {
+	return c.Subject.ReadsSeen && c.Basis.Seen != current.Seen ||
+		c.Subject.ReadsCounts && c.Basis.Counts != current.Counts ||
+		c.Subject.ReadsComposioSession && c.Basis.Session != current.Session
+}
+
+func (s *Store) findObstacle(c *state.Change, receipt *state.Receipt, now int64) {
+	agent := c.Subject.Agent
+	if earlier := s.writes.live(digested{agent, c.Write}, now); earlier != nil {
+		receipt.Obstacle = state.WriteLost
+		if earlier.expires == never {
+			if earlier.value.settled == nil {
+				earlier.value.settled = make(chan struct{})
+			}
+			receipt.Obstacle, receipt.Retry = state.WriteInFlight, earlier.value.settled
+		}
+		return
+	}
+	for i, spend := range c.Spend {
+		if wait := s.waitForRoom(agent, spend.Limit, c.Wanted(i), now); wait > 0 {
+			receipt.Obstacle, receipt.Exceeded, receipt.RetryAfter = state.LimitReached, i, wait
+			return
+		}
+	}
+	if c.Approval != (state.Digest{}) {
+		if r := s.approvals.live(digested{agent, c.Approval}, now); r == nil || r.value.Status != state.Approved {
+			receipt.Obstacle = state.NotApproved
+		}
+	}
+}
+
+func (s *Store) roomToHold(c *state.Change, now int64) error {
+	if err := s.journal.Err(); err != nil {
+		return err
+	}
+	agent, newLimits := c.Subject.Agent, 0
+	for _, spend := range c.Spend {
+		if s.limits.live(named{agent, spend.Limit.Key}, now) == nil {
+			newLimits++
+		}
+	}
+	if err := s.limits.room(agent, newLimits, now); err != nil {
+		return err
+	}
+	if c.RebindsSession() && s.rebinds.live(c.Subject.ComposioSession, now) == nil {
+		if err := s.rebinds.room(agent, 1, now); err != nil {
+			return err
+		}
+	}
+	if c.Write != (state.Digest{}) {
+		return s.writes.room(agent, 1, now)
+	}
+	return nil
+}
+
+// write marks a request in flight, while it never expires, or else one that was lost.
+type write struct {
+	settled chan struct{} // made for the first who waits
+}
+
+// held is what one admitted request took.
+type held struct {
+	store    *Store
+	agent    string
+	write    state.Digest
+	spent    []spent
+	approval *state.Approval
+	rebinds  string
+	released bool
+}
+
+func (s *Store) hold(c *state.Change, receipt *state.Receipt, now int64) urgency {
+	h := &held{store: s, agent: c.Subject.Agent, write: c.Write}
+	receipt.Undo.Held = h
+	if c.Write != (state.Digest{}) {
+		key := digested{h.agent, c.Write}
+		s.writes.add(key, h.agent, never)
+		s.log().write(key, never)
+	}
+	for _, spend := range c.Spend {
+		h.spent = append(h.spent, s.spend(h.agent, spend, now))
+	}
+	if c.Approval != (state.Digest{}) {
+		h.approval = s.useApproval(digested{h.agent, c.Approval})
+		receipt.Approval = h.approval
+	}
+	if c.RebindsSession() {
+		h.rebinds = strings.Clone(c.Subject.ComposioSession)
+		s.beginRebinding(h.rebinds, h.agent, receipt.Undo.Tick, now)
+	}
+	if h.spent == nil && h.approval == nil && h.rebinds == "" {
+		return written
+	}
+	return synced
+}
+
+// Settle implements state.Store.
+func (s *Store) Settle(receipt state.Receipt, fate state.Fate) {
+	if receipt.Undo.Held != nil {
+		receipt.Undo.Held.Release(fate)
+	}
+}
+
+// Release can leave its records to the next write: without them, a restart only refuses more.
+func (h *held) Release(fate state.Fate) {
+	s := h.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if h.released {
+		return
+	}
+	h.released = true
+	key := digested{h.agent, h.write}
+	if r := s.writes.rows[key]; r != nil {
+		if r.value.settled != nil {
+			close(r.value.settled)
+		}
+		if fate == state.Lost {
+			r.expires = s.now() + duplicateWindow
+		} else {
+			r.expires = 0
+			s.writes.drop(key)
+		}
+		s.log().write(key, r.expires)
+	}
+	if h.rebinds != "" {
+		s.endRebinding(h.rebinds, fate, s.now())
+	}
+	if fate != state.Unspent {
+		return
+	}
+	for _, spent := range h.spent {
+		s.refund(spent)
+	}
+	if h.approval != nil {
+		s.returnApproval(h.approval, s.now())
+	}
+}

@@ -1,0 +1,110 @@
+package embedded
+
+import (
+	"context"
+	"strings"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/state"
+	"github.com/firma-composio/caddy-firma/internal/state/journal"
+)
+
+// history is what a capability's session has done.
+type history struct {
+	action.History
+	key                        named
+	parent                     string
+	seenVersion, countsVersion uint64
+	seenAt                     journal.Mark
+	unlogged                   bool
+}
+
+// record adds a change to its history, which is nil if there is none yet. After an error nothing has changed.
+func (s *Store) record(c *state.Change, r *row[history], receipt *state.Receipt, now int64) (urgency, error) {
+	counts := len(c.Dispatched) > 0 || c.Denials > 0
+	if r == nil && !counts {
+		return lazy, nil
+	}
+	var before history
+	if r != nil {
+		before = r.value
+	} else if err := s.histories.room(c.Subject.Agent, 1, now); err != nil {
+		return lazy, err
+	}
+	seen := before.Seen
+	for i := range c.Dispatched {
+		if step := &c.Dispatched[i]; seen.With(step.Resource, step.Class, step.Also...) != seen {
+			seen = seen.With(strings.Clone(step.Resource), step.Class, step.Also...)
+		}
+	}
+	grew := seen != before.Seen
+	if grew && len(seen.Resources) > state.MaxResources {
+		return lazy, state.Full("tools in this history")
+	}
+
+	need := lazy
+	// A request also depends on the disk when another added its class and is still waiting for that.
+	unsaved := len(c.Dispatched) > 0 && (grew || !s.journal.Saved(before.seenAt))
+	if c.Subject.ReadsCounts && counts || c.Subject.ReadsSeen && unsaved {
+		need = synced
+		// A refusal sends nothing, so it counts in memory whatever the disk does.
+		if err := s.journal.Err(); err != nil && len(c.Dispatched) > 0 {
+			return lazy, err
+		}
+	} else if grew {
+		need = prompt
+	}
+
+	if r == nil {
+		key := named{c.Subject.Agent, c.Subject.Session}.clone()
+		r = s.histories.add(key, key.agent, 0)
+		r.value.key = key
+		s.log().reset(key) // the journal may hold an expired history of that name
+	}
+	h := &r.value
+	r.expires = max(r.expires, now+historyIdle, c.Subject.SessionExpires.UnixMicro())
+	receipt.Parent = h.parent
+	if counts {
+		h.Actions += int64(len(c.Dispatched))
+		h.Denials += int64(c.Denials)
+		h.countsVersion = uint64(s.next(now))
+	}
+	if last := len(c.Dispatched) - 1; last >= 0 {
+		h.parent = c.Dispatched[last].ID
+	}
+	if grew {
+		h.Seen, h.seenVersion, h.seenAt = seen, h.countsVersion, s.journal.Mark()
+		for _, step := range c.Dispatched {
+			s.log().seen(h.key, append([]action.Class{step.Class}, step.Also...), []string{step.Resource})
+		}
+	}
+	if need != lazy {
+		s.log().counts(r)
+	} else if !h.unlogged {
+		h.unlogged = true
+		s.unlogged = append(s.unlogged, h.key)
+	}
+	return need, nil
+}
+
+// logCounts gives the journal the counts that no rule was waiting for.
+func (s *Store) logCounts() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, key := range s.unlogged {
+		if r := s.histories.rows[key]; r != nil {
+			r.value.unlogged = false
+			s.log().counts(r)
+		}
+	}
+	s.unlogged = s.unlogged[:0]
+}
+
+// ResetSession implements state.Store.
+func (s *Store) ResetSession(_ context.Context, agent, session string) error {
+	return s.save(func(int64) error {
+		s.histories.drop(named{agent, session})
+		s.log().reset(named{agent, session})
+		return nil
+	})
+}

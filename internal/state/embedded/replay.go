@@ -1,0 +1,159 @@
+package embedded
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// fields reads what records wrote. Past the end it gives zeros and sets short.
+type fields struct {
+	rest  []byte
+	short bool
+}
+
+func (f *fields) number() int64 {
+	n, size := binary.Varint(f.rest)
+	if size <= 0 {
+		f.short = true
+		return 0
+	}
+	f.rest = f.rest[size:]
+	return n
+}
+
+func (f *fields) length() int {
+	n := f.number()
+	if n < 0 || n > int64(len(f.rest)) {
+		f.short = true
+		return 0
+	}
+	return int(n)
+}
+
+func (f *fields) text() string {
+	size := f.length()
+	text := string(f.rest[:size])
+	f.rest = f.rest[size:]
+	return text
+}
+
+func list[T ~string](f *fields) (items []T) {
+	for range f.length() {
+		items = append(items, T(f.text()))
+	}
+	return items
+}
+
+func (f *fields) named() named { return named{f.text(), f.text()} }
+
+func (f *fields) digested() digested {
+	key := digested{agent: f.text()}
+	copy(key.digest[:], f.text())
+	return key
+}
+
+func union[T ~string](a, b []T) []T {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// replay applies stored records. It ignores the bounds: what was admitted once is never dropped.
+func (s *Store) replay(stored []byte) error {
+	f := &fields{rest: stored}
+	for len(f.rest) > 0 {
+		kind := f.rest[0]
+		f.rest = f.rest[1:]
+		switch kind {
+		case kindReset:
+			s.histories.drop(f.named())
+		case kindSeen:
+			h := &s.storedHistory(f.named()).value
+			if h.Seen == nil {
+				h.Seen, h.seenVersion = &action.Seen{}, h.countsVersion
+			}
+			h.Seen.Resources = union(h.Seen.Resources, list[string](f))
+			h.Seen.Classes = union(h.Seen.Classes, list[action.Class](f))
+		case kindCounts:
+			r := s.storedHistory(f.named())
+			r.expires, r.value.Actions, r.value.Denials, r.value.parent = f.number(), f.number(), f.number(), f.text()
+		case kindBucket:
+			key := f.named()
+			r := s.limits.ensure(key, key.agent)
+			r.value.span = f.number()
+			b := bucket{f.number(), f.number(), f.number()}
+			setBucket(r, b)
+			r.value.slide(b.last)
+		case kindWrite:
+			key := f.digested()
+			if s.writes.ensure(key, key.agent).expires = f.number(); s.writes.rows[key].expires == 0 {
+				s.writes.drop(key)
+			}
+		case kindSession:
+			s.replaySession(f)
+		case kindRebinding:
+			r := s.rebinds.add(f.text(), f.text(), f.number())
+			r.value.moved = f.number()
+		case kindRevocation:
+			s.revoked.add(f.text(), "", f.number())
+		case kindApproval:
+			s.replayApproval(f)
+		default:
+			return fmt.Errorf("unknown kind of record %d", kind)
+		}
+		if f.short {
+			return errors.New("a record is cut short")
+		}
+	}
+	return nil
+}
+
+func (s *Store) storedHistory(key named) *row[history] {
+	r := s.histories.ensure(key, key.agent)
+	r.value.key, r.value.countsVersion = key, uint64(s.next(s.now()))
+	return r
+}
+
+func (s *Store) replaySession(f *fields) {
+	r := s.sessions.add(f.text(), f.text(), f.number())
+	known := &state.Session{User: f.text(), Creator: f.text()}
+	if toolkits := f.length(); toolkits > 0 {
+		known.Accounts = make(map[string][]string, toolkits)
+		for range toolkits {
+			toolkit := f.text()
+			known.Accounts[toolkit] = list[string](f)
+		}
+	}
+	r.value = session{known, uint64(s.next(s.now()))}
+}
+
+func (s *Store) replayApproval(f *fields) {
+	key := f.digested()
+	r := s.approvals.add(key, key.agent, f.number())
+	r.value = state.Approval{
+		Agent: key.agent, Digest: key.digest, Expires: time.UnixMicro(r.expires),
+		ID: f.text(), Status: state.Status(f.text()), By: f.text(), Resources: list[string](f), Reasons: list[string](f),
+		Asked: time.UnixMicro(f.number()), Decided: time.UnixMicro(f.number()),
+	}
+}
+
+// restored counts whatever was in flight when the last process ended as lost.
+func (s *Store) restored() {
+	landed := s.now() + duplicateWindow
+	for _, r := range s.writes.rows {
+		if r.expires == never {
+			r.expires = landed
+		}
+	}
+	for _, r := range s.rebinds.rows {
+		if r.expires == never {
+			r.value.moved, r.expires = landed, landed+lessonWindow
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// renewalStep keeps a busy session from being logged at every call.
+const renewalStep = 3600 * second
+
+type session struct {
+	known   *state.Session
+	version uint64
+}
+
+// rebinding tracks the writes that may change a session's accounts, whether or not it is remembered.
+type rebinding struct {
+	inFlight int
+	// moved is the last tick at which one began or ended. After one was lost it is
+	// in the future, as Composio may yet carry that one out.
+	moved int64
+}
+
+func (s *Store) renewSession(id string, r *row[session], now int64) {
+	if r.expires < now+sessionIdle {
+		r.expires = now + sessionIdle + renewalStep
+		s.log().session(id, r)
+	}
+}
+
+func (s *Store) beginRebinding(id, agent string, tick, now int64) {
+	r := s.rebinds.ensure(id, agent)
+	r.expires = never
+	r.value = rebinding{r.value.inFlight + 1, max(r.value.moved, tick)}
+	s.log().rebinding(id, r)
+	if remembered := s.sessions.live(id, now); remembered != nil && len(remembered.value.known.Accounts) > 0 {
+		known := remembered.value.known
+		remembered.value = session{&state.Session{User: known.User, Creator: known.Creator}, uint64(tick)}
+		s.log().session(id, remembered)
+	}
+}
+
+func (s *Store) endRebinding(id string, fate state.Fate, now int64) {
+	r := s.rebinds.rows[id]
+	landed := s.next(now)
+	if fate == state.Lost {
+		landed += duplicateWindow
+	}
+	r.value = rebinding{r.value.inFlight - 1, max(r.value.moved, landed)}
+	if r.value.inFlight == 0 {
+		r.expires = r.value.moved + lessonWindow
+	}
+	s.log().rebinding(id, r)
+}
+
+// raced reports whether the accounts in an answer may be out of date.
+func (s *Store) raced(lesson *state.Lesson, now int64) bool {
+	undo := lesson.Receipt.Undo
+	if now-undo.Made >= lessonWindow {
+		return true
+	}
+	r := s.rebinds.live(lesson.ID, now)
+	if r == nil {
+		return false
+	}
+	others := r.value.inFlight
+	if h, ok := undo.Held.(*held); ok && h.rebinds == lesson.ID && !h.released {
+		others--
+	}
+	return others > 0 || r.value.moved > undo.Tick
+}
+
+// Learn implements state.Store. It does not wait for a sync: what a power cut
+// takes back is unknown again, as the emptying by a rebinding write was synced.
+func (s *Store) Learn(_ context.Context, lesson state.Lesson) error {
+	if err := lesson.Check(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	err := s.learn(&lesson, s.now())
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return s.journal.Write()
+}
+
+func (s *Store) learn(lesson *state.Lesson, now int64) error {
+	r := s.sessions.live(lesson.ID, now)
+	if lesson.Deleted {
+		if r != nil {
+			r.expires = 0
+			s.log().session(lesson.ID, r)
+			s.sessions.drop(lesson.ID)
+		}
+		return nil
+	}
+	var next state.Session
+	if r != nil {
+		next = *r.value.known
+	} else {
+		agent := lesson.Receipt.Undo.Agent
+		if err := s.sessions.room(agent, 1, now); err != nil {
+			return err
+		}
+		r = s.sessions.add(strings.Clone(lesson.ID), strings.Clone(agent), 0)
+	}
+	next.User = cmp.Or(strings.Clone(lesson.Session.User), next.User)
+	next.Creator = cmp.Or(next.Creator, strings.Clone(lesson.Session.Creator))
+	if !s.raced(lesson, now) {
+		next.Accounts = cloneAccounts(lesson.Session.Accounts)
+	}
+	if known := r.value.known; known == nil || known.User != next.User || known.Creator != next.Creator ||
+		!maps.EqualFunc(known.Accounts, next.Accounts, slices.Equal) {
+		r.value, r.expires = session{&next, uint64(s.next(now))}, 0 // the renewal logs it
+	}
+	s.renewSession(lesson.ID, r, now)
+	return nil
+}
+
+func cloneAccounts(accounts map[string][]string) map[string][]string {
+	if len(accounts) == 0 {
+		return nil
+	}
+	clone := make(map[string][]string, len(accounts))
+	for toolkit, ids := range accounts {
+		own := make([]string, len(ids))
+		for i, id := range ids {
+			own[i] = strings.Clone(id)
+		}
+		clone[strings.Clone(toolkit)] = own
+	}
+	return clone
+}

@@ -1,0 +1,111 @@
+package embedded
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// Times and spans are in microseconds, the times since 1970.
+const (
+	never           = math.MaxInt64
+	second          = int64(time.Second / time.Microsecond)
+	duplicateWindow = int64(state.DuplicateWindow / time.Microsecond)
+	lessonWindow    = int64(state.LessonWindow / time.Microsecond)
+	historyIdle     = int64(state.HistoryIdle / time.Microsecond)
+	sessionIdle     = int64(state.SessionIdle / time.Microsecond)
+)
+
+// named is the key of what an agent knows by a name, and digested that of one of its requests.
+type (
+	named    struct{ agent, name string }
+	digested struct {
+		agent  string
+		digest state.Digest
+	}
+)
+
+// clone keeps a stored key from holding on to the request that it was cut from.
+func (k named) clone() named { return named{strings.Clone(k.agent), strings.Clone(k.name)} }
+
+// row is a value that counts against its owner's bound until it expires.
+type row[V any] struct {
+	owner   string
+	expires int64
+	value   V
+}
+
+// table is a bounded map of rows.
+type table[K comparable, V any] struct {
+	what  string
+	bound state.Bound
+	rows  map[K]*row[V]
+	owned map[string]int
+	swept int64
+}
+
+func newTable[K comparable, V any](what string, bound state.Bound) table[K, V] {
+	return table[K, V]{what: what, bound: bound, rows: map[K]*row[V]{}, owned: map[string]int{}}
+}
+
+// live returns the row at key, or nil if there is none or it has expired.
+func (t *table[K, V]) live(key K, now int64) *row[V] {
+	if r := t.rows[key]; r != nil && r.expires > now {
+		return r
+	}
+	return nil
+}
+
+// room reports whether owner may have so many more rows.
+func (t *table[K, V]) room(owner string, more int, now int64) error {
+	fits := func() bool { return t.owned[owner]+more <= t.bound.PerAgent && len(t.rows)+more <= t.bound.Total }
+	if more == 0 || fits() {
+		return nil
+	}
+	if now-t.swept >= second { // an agent at its bound must not cost a scan per request
+		t.sweep(now)
+	}
+	if fits() {
+		return nil
+	}
+	return state.Full(t.what)
+}
+
+// add puts an empty row at key, in place of any other.
+func (t *table[K, V]) add(key K, owner string, expires int64) *row[V] {
+	t.drop(key)
+	r := &row[V]{owner: owner, expires: expires}
+	t.rows[key] = r
+	t.owned[owner]++
+	return r
+}
+
+// ensure returns the row at key, expired or not, adding it if need be.
+func (t *table[K, V]) ensure(key K, owner string) *row[V] {
+	if r := t.rows[key]; r != nil {
+		return r
+	}
+	return t.add(key, owner, 0)
+}
+
+func (t *table[K, V]) drop(key K) {
+	r := t.rows[key]
+	if r == nil {
+		return
+	}
+	delete(t.rows, key)
+	if t.owned[r.owner]--; t.owned[r.owner] == 0 {
+		delete(t.owned, r.owner)
+	}
+}
+
+func (t *table[K, V]) sweep(now int64) {
+	t.swept = now
+	for key, r := range t.rows {
+		if r.expires <= now {
+			t.drop(key)
+		}
+	}
+}
