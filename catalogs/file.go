@@ -158,7 +158,11 @@ func (e *Entry) validate() (where string, err error) {
 		}
 	}
 	for i, target := range e.Reach {
-		if err := target.Validate(); err != nil {
+		err := target.Validate()
+		if err == nil && e.Arguments == nil && (target.Paths != nil || target.When != "") {
+			err = errors.New(`"reach" needs "arguments", so that an unknown key can be told from a harmless one`)
+		}
+		if err != nil {
 			return fmt.Sprint("/reach/", i), err
 		}
 	}

@@ -67,7 +67,7 @@ func compile(source Source) (*catalog, error) {
 			Class: entry.Class, Why: entry.Why, effects: entry.Effects, reach: entry.Reach,
 		}
 		slices.SortStableFunc(tool.effects, func(a, b arguments.Effect) int { return cmp.Compare(a.Class, b.Class) })
-		if entry.Arguments != nil || entry.Reach != nil {
+		if entry.Arguments != nil {
 			tool.known = arguments.NamesOf(entry.Arguments, entry.Effects, entry.Reach)
 		}
 		if tool.Class == "" {

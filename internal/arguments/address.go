@@ -6,12 +6,13 @@ import (
 	"net/mail"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
 
-// maxList bounds one string of addresses or chat names, in bytes.
-const maxList = 64 << 10
+// maxText bounds a string that is searched or split into names, in bytes.
+const maxText = 64 << 10
 
 func (a *audience) addMailbox(address, domain string) {
 	a.recipients = append(a.recipients, address)
@@ -21,7 +22,7 @@ func (a *audience) addMailbox(address, domain string) {
 // addAddresses reads what a To header may hold.
 func (a *audience) addAddresses(text string) bool {
 	// A line break could start another header.
-	if len(text) > maxList || strings.ContainsFunc(text, isControl) {
+	if len(text) > maxText || strings.ContainsFunc(text, isControl) {
 		return false
 	}
 	text = strings.Trim(text, " \t")
@@ -30,13 +31,18 @@ func (a *audience) addAddresses(text string) bool {
 		a.addMailbox(text, text[len(local)+1:])
 		return true
 	}
-	understood := true
+	understood, named := true, false
 	for text != "" {
+		if !a.spend() {
+			return false
+		}
 		var item string
 		item, text = cutItem(text)
-		understood = a.addItem(strings.Trim(item, " \t")) && understood
+		if item = strings.Trim(item, " \t"); item != "" {
+			understood, named = a.addItem(item) && understood, true
+		}
 	}
-	return understood
+	return understood && named
 }
 
 func isControl(r rune) bool {
@@ -65,7 +71,7 @@ var addressParser = mail.AddressParser{WordDecoder: &mime.WordDecoder{
 }}
 
 func (a *audience) addItem(item string) bool {
-	if item == "" || strings.EqualFold(item, "me") {
+	if strings.EqualFold(item, "me") {
 		return true
 	}
 	// The members of a group are the items from its colon to a semicolon.
@@ -87,24 +93,28 @@ func (a *audience) addItem(item string) bool {
 
 	// A reader that splits at commas, or takes the first thing that looks like an address,
 	// would find a second one in a name or comment. Only repeating the address is harmless.
-	address := strings.ToLower(parsed.Address)
+	address := string(fold([]byte(parsed.Address)))
 	return !hasOtherAddress(item, address) && !hasOtherAddress(parsed.Name, address)
 }
 
 func hasOtherAddress(text, address string) bool {
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\"<>(),;", r) }) {
-		if strings.Contains(word, "@") && strings.ToLower(strings.Trim(word, "'")) != strings.Trim(address, "'") {
+	for word := range strings.FieldsFuncSeq(string(fold([]byte(text))), func(r rune) bool { return strings.ContainsRune(" \t\"<>(),;", r) }) {
+		if strings.Contains(word, "@") && strings.Trim(word, "'") != strings.Trim(address, "'") {
 			return true
 		}
 	}
 	return false
 }
 
-// isPlainLocal reports whether a local part is ASCII that needs no quotes. It leaves out
+// isPlainLocal reports whether a local part needs no quotes. It leaves out
 // % and !, which ask a server to relay, and ?, which encoded words need.
 func isPlainLocal(local string) bool {
-	for i := range len(local) {
-		if c := local[i]; !isAlphanumeric(c) && strings.IndexByte(".+-_'=#$&*/^`{|}~", c) < 0 {
+	for _, r := range local {
+		if r >= utf8.RuneSelf {
+			if !isStableLetter(r) {
+				return false
+			}
+		} else if !isAlphanumeric(byte(r)) && !strings.ContainsRune(".+-_'=#$&*/^`{|}~", r) {
 			return false
 		}
 	}

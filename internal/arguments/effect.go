@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
@@ -55,12 +54,7 @@ func (c *Condition) metBy(v jsontree.Value) bool {
 	}
 	switch {
 	case c.Contains != nil:
-		// A backslash may begin an escape that some other reader resolves.
-		if v.Kind() != jsontree.String || bytes.IndexByte(text, '\\') >= 0 {
-			return true
-		}
-		folded := string(fold(text))
-		return slices.ContainsFunc(c.Contains, func(word string) bool { return strings.Contains(folded, strings.ToLower(word)) })
+		return v.Kind() != jsontree.String || c.mayBeIn(text)
 	case c.IsNot != nil:
 		return !slices.Contains(c.IsNot, string(text))
 	case v.Kind() == jsontree.Object:
@@ -69,6 +63,25 @@ func (c *Condition) metBy(v jsontree.Value) bool {
 		// The string "false" counts: to a server that does not coerce it, it is true.
 		return !v.IsFalse() && string(v.Raw()) != "0"
 	}
+}
+
+func (c *Condition) mayBeIn(text []byte) bool {
+	// A backslash may begin an escape that some other reader resolves.
+	if len(text) > maxText || bytes.IndexByte(text, '\\') >= 0 {
+		return true
+	}
+	folded := fold(text)
+	return slices.ContainsFunc(c.Contains, func(word string) bool { return bytes.Contains(folded, fold([]byte(word))) })
+}
+
+// holdsByAlias reports whether the condition could hold if an unknown key were its argument.
+func (c *Condition) holdsByAlias(known Names, arguments jsontree.Value) bool {
+	for value := range known.strangers(arguments) {
+		if c.Contains == nil || c.mayBeIn(value.Raw()) {
+			return true
+		}
+	}
+	return false
 }
 
 // Effect is a class that a tool exercises beside its own, when the condition holds.
@@ -80,15 +93,14 @@ type Effect struct {
 // Classes returns the classes that these arguments exercise, sorted. The effects must be sorted by class.
 // With no arguments at all, the answer is the effects that no arguments could avoid.
 func Classes(effects []Effect, known Names, arguments action.Arguments) []action.Class {
-	anything := arguments.Unreadable || !known.Cover(arguments.JSON)
-	given := arguments.JSON.Kind() != jsontree.Absent
+	opaque, given := isOpaque(arguments), arguments.JSON.Kind() != jsontree.Absent
 	var classes []action.Class
 	for i := range effects {
 		effect := &effects[i]
 		if len(classes) > 0 && classes[len(classes)-1] == effect.Class {
 			continue
 		}
-		if anything || effect.When == "" || (given && effect.holds(arguments.JSON)) {
+		if opaque || effect.When == "" || (given && effect.holds(arguments.JSON)) || effect.holdsByAlias(known, arguments.JSON) {
 			classes = append(classes, effect.Class)
 		}
 	}

@@ -2,16 +2,24 @@ package arguments
 
 import (
 	"bytes"
+	"iter"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
 )
 
+// maxKey bounds the keys that are tried as another spelling, in bytes.
+const maxKey = 128
+
 // sameKey reports whether key spells the ASCII name, whatever the case and word separators.
 func sameKey(key []byte, name string) bool {
+	if len(key) > maxKey {
+		return string(key) == name
+	}
 	at := 0
 	for _, b := range key {
 		if b >= utf8.RuneSelf {
@@ -56,6 +64,9 @@ func isASCII(text []byte) bool {
 // fold lower-cases text as the most lenient reader would: full-width letters, the
 // long s and the dotless i become ASCII, and invisible characters go.
 func fold(text []byte) []byte {
+	if isASCII(text) {
+		return bytes.ToLower(text)
+	}
 	return bytes.Map(func(r rune) rune {
 		if unicode.Is(unicode.Cf, r) {
 			return -1
@@ -96,29 +107,25 @@ func NamesOf(listed []string, effects []Effect, targets []Target) Names {
 	return names
 }
 
-// Cover reports whether the arguments are an object with known keys only. Any other
-// key could be an alias of one that matters. Nil Names cover every key.
-func (n Names) Cover(arguments jsontree.Value) bool {
-	if arguments.IsSet() && arguments.Kind() != jsontree.Object {
-		return false
-	}
-	if n == nil {
-		return true
-	}
-	for key, value := range arguments.Members() {
-		if _, known := n[string(key)]; !known && value.IsSet() && !n.respells(key) {
-			return false
+// strangers yields the values of keys that are not known, any of which could be an
+// alias of one that matters. Nil Names know every key.
+func (n Names) strangers(arguments jsontree.Value) iter.Seq[jsontree.Value] {
+	return func(yield func(jsontree.Value) bool) {
+		if n == nil {
+			return
+		}
+		for key, value := range arguments.Members() {
+			if value.IsSet() && !n.Has(key) && !yield(value) {
+				return
+			}
 		}
 	}
-	return true
 }
 
-func (n Names) respells(key []byte) bool {
-	if !isASCII(key) {
-		key = fold(key)
-	}
-	if !isASCII(key) {
-		return false
+// Has reports whether key is one of the names, in any spelling.
+func (n Names) Has(key []byte) bool {
+	if _, exact := n[string(key)]; exact {
+		return true
 	}
 	for name := range n {
 		if sameKey(key, name) {
@@ -126,4 +133,9 @@ func (n Names) respells(key []byte) bool {
 		}
 	}
 	return false
+}
+
+// isOpaque reports whether the arguments could be anything at all.
+func isOpaque(arguments action.Arguments) bool {
+	return arguments.Unreadable || (arguments.JSON.IsSet() && arguments.JSON.Kind() != jsontree.Object)
 }

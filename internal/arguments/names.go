@@ -12,7 +12,7 @@ import (
 func (a *audience) addGuest(guest jsontree.Value) bool {
 	understood := true
 	seen := Path("email").each(guest, func(v jsontree.Value) {
-		understood = v.Kind() == jsontree.String && !a.full() && a.addAddresses(v.Text()) && understood
+		understood = v.Kind() == jsontree.String && a.spend() && a.addAddresses(v.Text()) && understood
 	})
 	return understood && !seen.unclear && !seen.missing
 }
@@ -60,12 +60,15 @@ func (a *audience) addURL(text string) bool {
 }
 
 // addChatNames reads a comma-separated list of ids, #channels or @users.
-func addChatNames(names *[]string, text string) bool {
-	if len(text) > maxList {
+func (a *audience) addChatNames(names *[]string, text string) bool {
+	if len(text) > maxText {
 		return false
 	}
 	understood := true
 	for name := range strings.SplitSeq(text, ",") {
+		if !a.spend() {
+			return false
+		}
 		name = strings.TrimPrefix(strings.Trim(name, " "), "#")
 		if name == "" || strings.ContainsFunc(name, notInChatName) {
 			understood = false
@@ -76,10 +79,14 @@ func addChatNames(names *[]string, text string) bool {
 	return understood
 }
 
-// notInChatName refuses capitals outside ASCII, since some of them lower-case to another channel's name.
 func notInChatName(r rune) bool {
 	if r < utf8.RuneSelf {
 		return !isAlphanumeric(byte(r)) && !strings.ContainsRune("-_.@", r)
 	}
-	return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) || unicode.ToLower(r) != r
+	return !isStableLetter(r)
+}
+
+// isStableLetter leaves out capitals, since outside ASCII some lower-case to a letter of someone else's name.
+func isStableLetter(r rune) bool {
+	return unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && unicode.ToLower(r) == r
 }

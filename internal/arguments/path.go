@@ -56,6 +56,8 @@ func (s *survey) walk(v jsontree.Value, path string, layers int, visit func(json
 		empty := true
 		for element := range v.Elements() {
 			empty = false
+			// To a server that does not unwrap it, [false] is true.
+			s.unclear = s.unclear || (path == "" && element.Kind() < jsontree.String)
 			s.walk(element, path, layers, visit)
 		}
 		s.missing = s.missing || empty
@@ -97,6 +99,9 @@ func (s *survey) walkString(v jsontree.Value, path string, layers int, visit fun
 	text := bytes.TrimSpace(v.Bytes())
 	if len(text) == 0 {
 		s.missing = true
+		if path == "" && len(v.Bytes()) > 0 {
+			visit(v)
+		}
 		return
 	}
 	if text[0] == '[' || text[0] == '{' || text[0] == '"' {

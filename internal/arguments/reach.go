@@ -54,12 +54,16 @@ func (t *Target) Validate() error {
 }
 
 // maxNames bounds the work that one call can cause. Past it, the rest are unknown.
-const maxNames = 5000
+const maxNames = 10_000
 
 // Reach returns whom these arguments reach.
 func Reach(targets []Target, known Names, arguments action.Arguments) action.Reach {
 	var found audience
-	anyone := arguments.Unreadable || !known.Cover(arguments.JSON)
+	anyone := isOpaque(arguments)
+	for range known.strangers(arguments.JSON) {
+		anyone = true
+		break
+	}
 	for i := range targets {
 		target := &targets[i]
 		if anyone {
@@ -80,17 +84,20 @@ func sorted(names []string) []string {
 // audience collects names. Its add methods that return a bool report whether they understood the value.
 type audience struct {
 	recipients, domains, channels []string
+	spent                         int
 }
 
-func (a *audience) full() bool { return len(a.recipients)+len(a.channels) >= maxNames }
+// spend counts one more value or list item, and reports whether it may be read.
+func (a *audience) spend() bool {
+	a.spent++
+	return a.spent <= maxNames
+}
 
 func (a *audience) addTarget(target *Target, arguments jsontree.Value) {
 	understood, named := len(target.Paths) > 0, false
 	for _, path := range target.Paths {
-		budget := maxNames
 		seen := path.each(arguments, func(v jsontree.Value) {
-			budget--
-			understood = budget >= 0 && !a.full() && a.add(target.As, v) && understood
+			understood = a.spend() && a.add(target.As, v) && understood
 		})
 		understood = understood && !seen.unclear
 		named = named || !seen.missing
@@ -133,9 +140,9 @@ func (a *audience) add(kind Kind, v jsontree.Value) bool {
 	case URL:
 		return a.addURL(text)
 	case User:
-		return addChatNames(&a.recipients, text)
+		return a.addChatNames(&a.recipients, text)
 	case Channel:
-		return addChatNames(&a.channels, text)
+		return a.addChatNames(&a.channels, text)
 	default:
 		return false
 	}

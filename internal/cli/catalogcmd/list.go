@@ -1,0 +1,115 @@
+package catalogcmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/arguments"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+)
+
+func listCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list [TOOLKIT | FILE]",
+		Short: "Show the built-in toolkits, or one catalog's tools",
+		Example: `  caddy firma catalog list
+  caddy firma catalog list slack --class document.delete
+  caddy firma catalog list catalogs/github.json --unclassified`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	asJSON := jsonFlag(cmd)
+	class := cmd.Flags().String("class", "", "only tools that can exercise this `class`, as their own or as an effect")
+	unclassified := cmd.Flags().Bool("unclassified", false, "only tools that await review")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *class != "" && !action.Class(*class).Valid() {
+			return suggest.Unknown("class", *class, action.Classes)
+		}
+		if len(args) == 0 {
+			if *class != "" || *unclassified {
+				return errors.New("name a toolkit or a file to filter its tools")
+			}
+			return listToolkits(cmd.OutOrStdout(), *asJSON)
+		}
+		pair, err := open(args[0])
+		if err != nil {
+			return err
+		}
+		maps.DeleteFunc(pair.Tools, func(_ string, entry *catalogs.Entry) bool {
+			return (*unclassified && entry.Class != "") || (*class != "" && !exercises(entry, action.Class(*class)))
+		})
+		if *asJSON {
+			return term.JSON(cmd.OutOrStdout(), pair.File)
+		}
+		return listTools(cmd.OutOrStdout(), pair.Tools)
+	}
+	return cmd
+}
+
+func exercises(entry *catalogs.Entry, class action.Class) bool {
+	return entry.Class == class || slices.ContainsFunc(entry.Effects, func(e arguments.Effect) bool { return e.Class == class })
+}
+
+func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
+
+func listToolkits(out io.Writer, asJSON bool) error {
+	set, err := catalogs.Load()
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return term.JSON(out, set.Toolkits())
+	}
+	table := newTable(out)
+	fmt.Fprintln(table, "TOOLKIT\tVERSION\tTOOLS\tVARIABLE")
+	for _, toolkit := range set.Toolkits() {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", toolkit.Name, toolkit.Version, toolkit.Classified, catalogs.VersionVariable(toolkit.Name))
+	}
+	return table.Flush()
+}
+
+func listTools(out io.Writer, tools map[string]*catalogs.Entry) error {
+	table := newTable(out)
+	fmt.Fprintln(table, "TOOL\tCLASS\tALSO")
+	for _, slug := range slices.Sorted(maps.Keys(tools)) {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", slug, describeClass(tools[slug]), describeEffects(tools[slug]))
+	}
+	return table.Flush()
+}
+
+func describeClass(entry *catalogs.Entry) string {
+	switch {
+	case entry.Class != "":
+		return string(entry.Class)
+	case entry.Suggestion != "":
+		return "unclassified (" + string(entry.Suggestion) + "?)"
+	default:
+		return "unclassified"
+	}
+}
+
+func describeEffects(entry *catalogs.Entry) string {
+	always := map[action.Class]bool{}
+	for _, effect := range entry.Effects {
+		always[effect.Class] = always[effect.Class] || effect.When == ""
+	}
+	var parts []string
+	for _, class := range slices.Sorted(maps.Keys(always)) {
+		if always[class] {
+			parts = append(parts, string(class))
+		} else {
+			parts = append(parts, string(class)+" (by argument)")
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "-")
+}

@@ -1,0 +1,98 @@
+package catalogcmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/refresh"
+)
+
+func refreshCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "refresh TOOLKIT --version VERSION",
+		Short: "Add a toolkit or move its pin, from Composio's listing",
+		Long: `Writes TOOLKIT.json and TOOLKIT.lock. Decisions carry over, from that file or else
+from the built-in catalog, for tools whose parameters are the same. The other tools
+get a suggestion, and are refused until someone gives them a class.
+
+The key is read from COMPOSIO_API_KEY.`,
+		Example: `  caddy firma catalog refresh github --version 20260801_00
+  caddy firma catalog refresh gmail --version 20260901_00 --dir /etc/firma/catalogs`,
+		Args: cobra.ExactArgs(1),
+	}
+	asJSON := jsonFlag(cmd)
+	version := cmd.Flags().String("version", "", "the toolkit `version` to pin, such as 20260721_00")
+	dir := cmd.Flags().String("dir", "catalogs", "the `folder` of the catalog")
+	baseURL := cmd.Flags().String("base-url", "", "Composio's `URL` (default $COMPOSIO_BASE_URL, or https://backend.composio.dev)")
+	cobra.CheckErr(cmd.MarkFlagRequired("version"))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		key := strings.TrimSpace(os.Getenv("COMPOSIO_API_KEY"))
+		if key == "" {
+			return errors.New("set COMPOSIO_API_KEY: Composio lists tools only to a project")
+		}
+		client, err := refresh.NewClient(cmp.Or(*baseURL, os.Getenv("COMPOSIO_BASE_URL"), "https://backend.composio.dev"), key)
+		if err != nil {
+			return err
+		}
+		progress := term.NewProgress(cmd.ErrOrStderr())
+		client.Progress = progress.Set
+		report, err := client.Refresh(cmd.Context(), filepath.Join(*dir, args[0]+".json"), args[0], *version)
+		progress.Done()
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return term.JSON(cmd.OutOrStdout(), report)
+		}
+		printRefresh(cmd.OutOrStdout(), report)
+		return nil
+	}
+	return cmd
+}
+
+func printRefresh(out io.Writer, report *refresh.Report) {
+	file := term.Text(report.File)
+	fmt.Fprintf(out, "%s pins %s at %s\n", file, report.Toolkit, report.Version)
+	if report.Earlier != "" {
+		fmt.Fprintf(out, "  %d kept from %s at %s\n", report.Kept, term.Text(report.Earlier), report.EarlierVersion)
+	}
+	const shown = 5
+	waiting := 0
+	for _, group := range []struct {
+		label string
+		slugs []string
+	}{
+		{"new", report.New},
+		{"with changed parameters", report.Changed},
+		{"that cannot be compared, as their earlier parameters are not known", report.Unverified},
+		{"no longer listed", report.Gone},
+		{"unclassified from before", report.Waiting},
+	} {
+		waiting += len(group.slugs)
+		if len(group.slugs) > shown {
+			fmt.Fprintf(out, "  %d %s: %s, ...\n", len(group.slugs), group.label, strings.Join(group.slugs[:shown], ", "))
+		} else if len(group.slugs) > 0 {
+			fmt.Fprintf(out, "  %d %s: %s\n", len(group.slugs), group.label, strings.Join(group.slugs, ", "))
+		}
+	}
+
+	fmt.Fprintln(out, "\nNext:")
+	if waiting > 0 {
+		fmt.Fprintf(out, "  Review the %d unclassified: rename \"suggestion\" to \"class\" where you agree.\n", waiting)
+	}
+	override := ""
+	if isBuiltin(report.Toolkit) {
+		override = " override"
+	}
+	fmt.Fprintf(out, "  Have `catalog %s%s` in firma_composio, and reload.\n", file, override)
+	fmt.Fprintf(out, "  Restart agents with %s=%s.\n", catalogs.VersionVariable(report.Toolkit), report.Version)
+}

@@ -1,0 +1,181 @@
+package refresh
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+	"github.com/firma-composio/caddy-firma/internal/textfile"
+)
+
+// Lock is the content of TOOLKIT.lock: what Composio listed at the last refresh.
+type Lock struct {
+	Format  int    `json:"format"`
+	Toolkit string `json:"toolkit"`
+	Version string `json:"version"`
+	// Tools gives each slug's parameter digest, or "" where that is not known.
+	Tools map[string]string `json:"tools"`
+}
+
+// Pair is a catalog and the lock beside it.
+type Pair struct {
+	catalogs.File
+	// Name is the catalog's path, or "built-in TOOLKIT".
+	Name string
+	// Text is the catalog as it was read.
+	Text []byte
+	// Lock is nil when there is none.
+	Lock *Lock
+}
+
+// Open reads an operator's catalog.
+func Open(path string) (*Pair, error) { return open(os.ReadFile, path) }
+
+// OpenBuiltin reads a built-in catalog. The error is fs.ErrNotExist if there is none.
+func OpenBuiltin(toolkit string) (*Pair, error) {
+	pair, err := open(catalogs.Builtin.ReadFile, toolkit+".json")
+	if err == nil {
+		pair.Name = "built-in " + toolkit
+	}
+	return pair, err
+}
+
+func lockPath(path string) string { return strings.TrimSuffix(path, ".json") + ".lock" }
+
+func open(read func(string) ([]byte, error), path string) (*Pair, error) {
+	raw, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := catalogs.Parse(path, raw)
+	if err != nil {
+		return nil, err
+	}
+	pair := &Pair{File: *file, Name: path, Text: raw}
+	raw, err = read(lockPath(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return pair, nil
+	}
+	if err == nil {
+		pair.Lock, err = parseLock(raw)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; delete it and refresh", lockPath(path), err)
+	}
+	return pair, nil
+}
+
+func parseLock(raw []byte) (*Lock, error) {
+	text, err := textfile.Decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	var lock Lock
+	if json.Unmarshal(text, &lock, json.RejectUnknownMembers(true)) != nil || lock.Format != catalogs.Format {
+		return nil, fmt.Errorf("not a lock file of format %d", catalogs.Format)
+	}
+	return &lock, nil
+}
+
+func (p *Pair) lockIsCurrent() bool {
+	return p.Lock != nil && p.Lock.Toolkit == p.Toolkit && p.Lock.Version == p.Version
+}
+
+// digests returns what is known of the parameters that the decisions were about.
+func (p *Pair) digests() map[string]string {
+	if !p.lockIsCurrent() {
+		return nil
+	}
+	return p.Lock.Tools
+}
+
+// CheckLock reports a catalog that is at odds with its lock, if it has one.
+func (p *Pair) CheckLock() error {
+	if p.Lock == nil {
+		return nil
+	}
+	if !p.lockIsCurrent() {
+		return fmt.Errorf("%s pins %s %s, but its lock is of %q %q: move pins with refresh", p.Name, p.Toolkit, p.Version, p.Lock.Toolkit, p.Lock.Version)
+	}
+	for _, slug := range slices.Sorted(maps.Keys(p.Tools)) {
+		if _, listed := p.Lock.Tools[slug]; !listed && p.Tools[slug].Class != "" {
+			return fmt.Errorf("%s: not in the lock: %w", p.Name, suggest.Unknown("tool", slug, slices.Sorted(maps.Keys(p.Lock.Tools))))
+		}
+	}
+	return nil
+}
+
+// Unclassified returns the tools that await a decision or are only in the lock, sorted.
+func (p *Pair) Unclassified() []string {
+	var slugs []string
+	for _, slug := range sortedKeys(p.Tools, p.digests()) {
+		if entry := p.Tools[slug]; entry == nil || entry.Class == "" {
+			slugs = append(slugs, slug)
+		}
+	}
+	return slugs
+}
+
+func sortedKeys[A, B any](a map[string]A, b map[string]B) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// save writes the catalog first. Were the lock first and the catalog then lost, the
+// new digests would vouch for old decisions. This way round a stale lock only asks for more review.
+func save(path string, file *catalogs.File, lock *Lock) error {
+	fileText, err := file.Encode()
+	if err != nil {
+		return err
+	}
+	lockText, err := json.Marshal(lock, jsontext.WithIndent("  "), json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := replaceFile(path, fileText); err != nil {
+		return err
+	}
+	return replaceFile(lockPath(path), append(lockText, '\n'))
+}
+
+// replaceFile leaves either the old content or the new, whenever it is interrupted.
+func replaceFile(path string, content []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	mode := fs.FileMode(0o644)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".refresh-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(content)
+	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(temp.Name(), path); err != nil {
+		return err
+	}
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = dir.Sync() // not every system can sync a folder
+		_ = dir.Close()
+	}
+	return nil
+}
