@@ -141,7 +141,7 @@ func TestInterceptedRequestsAreRecorded(t *testing.T) {
 	})
 	f.expect("PUT api.test/a%2Fb?", "the body", 502, "the body")
 	got := f.Requests()[0]
-	if got.Method != "PUT" || got.Host != "api.test" || got.URI != "/a%2Fb?" || got.Proto != "HTTP/2.0" || string(got.Body) != "the body" {
+	if got.Method != http.MethodPut || got.Host != "api.test" || got.URI != "/a%2Fb?" || got.Proto != "HTTP/2.0" || string(got.Body) != "the body" {
 		t.Errorf("recorded %+v", got)
 	}
 	f.Reset()
