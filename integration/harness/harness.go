@@ -1,0 +1,67 @@
+// Package harness runs the built binary between real clients and the Composio
+// stand-in. A test reads:
+//
+//	proxy := harness.Start(t, harness.Config{Policy: harness.PermitAll + harness.ForbidSend})
+//	answer := proxy.Client(harness.Caller{}).Direct(harness.Send)
+//	// answer.Reason is "policy_denied" and proxy.Upstream.Count() is 0
+//	event := proxy.AwaitEvents(1)[0]
+//
+// Every proxy has its own folders and ports, so tests can be parallel. All is
+// cleaned up when the test ends, and a failed test prints the proxy's log.
+// Helpers that return no error fail the test themselves.
+//
+// Nothing may leave the machine. Composio's hosts lead to the stand-in, and a
+// test's policy should permit tunnels only to servers that the test started.
+package harness
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/standin"
+)
+
+// Policies to combine with +.
+const (
+	// PermitAll permits every action but tunnels.
+	PermitAll = `permit (principal, action, resource) unless { action == Firma::Action::"network.connect" };` + "\n"
+	// ForbidSend forbids Send, under the rule name no-sending.
+	ForbidSend = `@id("no-sending") forbid (principal, action == Firma::Action::"communication.external.send", resource);` + "\n"
+)
+
+// patience bounds every wait. It is long because only a failing test uses it up.
+const patience = time.Minute
+
+// Await returns once done reports true, and fails the test if it never does.
+func Await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// StandIn starts a stand-in for the length of the test.
+func StandIn(t testing.TB, options standin.Options) *standin.Server {
+	t.Helper()
+	server, err := standin.Start(options)
+	must(t, err)
+	t.Cleanup(func() { server.Close() })
+	return server
+}
+
+func writeFile(t testing.TB, path string, content []byte) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, content, 0o600))
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
