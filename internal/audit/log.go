@@ -1,0 +1,208 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/audit/disk"
+	"github.com/firma-composio/caddy-firma/internal/audit/journal"
+	"github.com/firma-composio/caddy-firma/internal/audit/keys"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+)
+
+// The defaults of Settings.
+const (
+	DefaultRotateSize = 64 << 20
+	DefaultRotateKey  = 90 * 24 * time.Hour
+)
+
+const journalKey vault.Name = "firma/keys/v1/audit/journal.key"
+
+var (
+	// ErrLocked means that another process writes the folder.
+	ErrLocked = disk.ErrLocked
+	// ErrClosed means that the Log was closed.
+	ErrClosed = errors.New("the audit log is closed")
+	// ErrEmpty means that there is nothing to verify or to take a checkpoint of.
+	ErrEmpty = errors.New("holds no audit events")
+)
+
+// Settings are what an operator can choose. Zero is the default.
+type Settings struct {
+	// RotateSize is the size in bytes at which a new file is begun.
+	RotateSize int64
+	// Retain is how long events are kept. Zero keeps them for ever.
+	Retain time.Duration
+	// RotateKey is the age at which the signing key is replaced.
+	RotateKey time.Duration
+}
+
+// Log writes one chain of events into a folder. It is safe for concurrent use.
+type Log struct {
+	dir     string
+	storage vault.Storage
+	open    disk.Opener
+	report  func(error)
+
+	settings  atomic.Pointer[Settings]
+	signer    atomic.Pointer[keys.Signer]
+	observers atomic.Pointer[[]*observer]
+
+	due     *time.Timer   // finished records are waiting to be signed
+	upkeep  chan struct{} // settings have changed
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	// The locks are taken in this order: writing, committing, mu.
+	writing sync.Mutex
+	out     output
+
+	committing sync.Mutex
+	journal    *journal.Journal
+	folder     *disk.Folder
+	// file is out's, and changes only under both locks, since a commit must see that it is still there.
+	file     disk.File
+	fileSize atomic.Int64
+	payload  []byte
+
+	mu       sync.Mutex
+	forming  *group
+	pace     pace
+	live     []*record // in the journal, and not yet synced in the log
+	finished []*record // those of live that wait to be signed
+	waiting  time.Time // since when the oldest unwritten record has waited
+	backlog  int       // bytes of the finished records in live
+	opened   int
+	base     position // how far the log is synced
+	lastSeq  uint64
+	counts   map[action.Code]int64
+	health   health
+	closed   bool
+}
+
+// Open takes the folder, mends what a crash left, and starts writing. If the folder
+// cannot be written, the Log starts unhealthy and keeps trying. report hears of faults.
+func Open(ctx context.Context, dir string, storage vault.Storage, settings Settings, report func(error)) (*Log, error) {
+	return open(ctx, dir, storage, settings, report, disk.Open)
+}
+
+func open(ctx context.Context, dir string, storage vault.Storage, settings Settings, report func(error), opener disk.Opener) (*Log, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := vault.Ensure(ctx, storage, journalKey)
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{
+		dir: dir, storage: storage, open: opener, report: report,
+		due: time.NewTimer(time.Hour), upkeep: make(chan struct{}, 1),
+		journal: journal.New(dir, secret, opener), counts: map[action.Code]int64{},
+	}
+	l.Configure(settings)
+	if err := l.renewKey(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.heal(ctx); errors.Is(err, ErrLocked) {
+		return nil, fmt.Errorf("audit folder %w", err)
+	} else if err != nil {
+		l.fail(err)
+	}
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	l.workers.Go(func() { l.write(ctx) })
+	l.workers.Go(func() { l.maintain(ctx) })
+	return l, nil
+}
+
+// Configure changes the settings from now on.
+func (l *Log) Configure(settings Settings) {
+	settings.RotateSize = cmp.Or(max(settings.RotateSize, 0), DefaultRotateSize)
+	settings.RotateKey = cmp.Or(max(settings.RotateKey, 0), DefaultRotateKey)
+	l.settings.Store(&settings)
+	select {
+	case l.upkeep <- struct{}{}:
+	default:
+	}
+}
+
+// Flush signs and syncs every finished event and count.
+func (l *Log) Flush(ctx context.Context) error {
+	done := make(chan error, 1)
+	go func() {
+		l.writing.Lock()
+		defer l.writing.Unlock()
+		if l.isClosed() {
+			done <- ErrClosed
+			return
+		}
+		done <- l.flush(ctx)
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Checkpoint flushes and returns a signed note of where the log ends.
+func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) {
+	if err := l.Flush(ctx); err != nil {
+		return nil, err
+	}
+	trusted, err := keys.Trusted(ctx, l.storage)
+	if err != nil {
+		return nil, err
+	}
+	return Checkpoint(l.dir, trusted)
+}
+
+// Close gives open entries the outcome that a crash would, syncs, and releases the
+// folder. What cannot be written now stays in the journal for the next Open.
+func (l *Log) Close() error {
+	l.committing.Lock() // a group on its way to disk gets there first
+	l.mu.Lock()
+	again := l.closed
+	l.closed = true
+	for _, r := range l.live {
+		if !r.finished {
+			l.finish(r)
+		}
+	}
+	l.opened = 0
+	l.mu.Unlock()
+	l.committing.Unlock()
+	if again {
+		return nil
+	}
+	l.stop()
+	l.workers.Wait()
+
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	err := l.flush(context.Background())
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	if err == nil {
+		err = l.restartJournal()
+	}
+	err = errors.Join(err, l.journal.Close(), l.closeFile())
+	if l.folder != nil {
+		err = errors.Join(err, l.folder.Close())
+	}
+	return err
+}
+
+func (l *Log) isClosed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.closed
+}

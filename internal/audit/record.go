@@ -1,0 +1,112 @@
+package audit
+
+import (
+	"encoding/binary"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+)
+
+// A frame is one encoded decision, in memory and in the journal alike:
+//
+//	length (4 bytes, big-endian) | fate (1) | JSON members
+const frameHeader = 5
+
+// fate is the outcome that a decision gets if the process dies with it open.
+type fate byte
+
+const (
+	fateUnknown fate = 'u'
+	fateNotSent fate = 'n'
+	fateNone    fate = '-'
+)
+
+func fateOf(e *Event) fate {
+	switch e.Decision {
+	case Deny, Abort:
+		return fateNotSent
+	case "":
+		if e.Kind != "" {
+			return fateNone
+		}
+	}
+	return fateUnknown
+}
+
+func (f fate) outcome() Outcome {
+	switch f {
+	case fateNotSent:
+		return Outcome{Result: NotSent}
+	case fateNone:
+		return Outcome{}
+	default:
+		return Outcome{Result: Unknown}
+	}
+}
+
+// frames yields each frame of data, header included.
+func frames(data []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for rest := data; len(rest) >= frameHeader; {
+			size := min(len(rest), frameHeader+int(binary.BigEndian.Uint32(rest)))
+			if !yield(rest[:size]) {
+				return
+			}
+			rest = rest[size:]
+		}
+	}
+}
+
+// record is the decisions of one request, kept until their events are synced.
+type record struct {
+	frames []byte
+	// outcome is zero on a finished record whose frames take their fate.
+	outcome  Outcome
+	finished bool
+	slot     int // in Log.live
+	window   uint64
+
+	// events is a copy for observers, or empty when there were none. Its lists lie in also and policies.
+	events   []Event
+	also     []action.Class
+	policies []string
+}
+
+var records = sync.Pool{New: func() any { return new(record) }}
+
+func newRecord(events []Event, observed bool) *record {
+	r := records.Get().(*record)
+	*r = record{frames: r.frames[:0], events: r.events[:0], also: r.also[:0], policies: r.policies[:0]}
+	for i := range events {
+		e := &events[i]
+		if e.ID == "" {
+			e.ID = NewID()
+		}
+		if e.Time.IsZero() {
+			e.Time = time.Now()
+		}
+		start := len(r.frames)
+		r.frames = appendDecision(append(r.frames, 0, 0, 0, 0, byte(fateOf(e))), e)
+		binary.BigEndian.PutUint32(r.frames[start:], uint32(len(r.frames)-start-frameHeader))
+		if observed {
+			r.keep(*e)
+		}
+	}
+	return r
+}
+
+func (r *record) keep(e Event) {
+	r.also, r.policies = append(r.also, e.Also...), append(r.policies, e.Policies...)
+	e.Also, e.Policies = r.also[len(r.also)-len(e.Also):], r.policies[len(r.policies)-len(e.Policies):]
+	e.Resource, e.Account, e.User = bounded(e.Resource), bounded(e.Account), bounded(e.User)
+	r.events = append(r.events, e)
+}
+
+func (r *record) outcomeOf(frame []byte) Outcome {
+	if r.outcome.Result == "" {
+		return fate(frame[frameHeader-1]).outcome()
+	}
+	return r.outcome
+}

@@ -1,0 +1,126 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+	"time"
+)
+
+// followEvery is how often Follow looks for more.
+const followEvery = 100 * time.Millisecond
+
+// Last returns the last n events that filter picks, oldest first. It reads from the end of the log.
+func Last(ctx context.Context, dir string, n int, filter Filter) ([]Line, error) {
+	files, err := listFiles(dir)
+	if err != nil {
+		return nil, err
+	}
+	return (&picker{filter: &filter, sieve: filter.sieve()}).last(ctx, files, n)
+}
+
+func (p *picker) last(ctx context.Context, files []logFile, n int) ([]Line, error) {
+	var newestFirst []Line
+search:
+	for _, f := range slices.Backward(files) {
+		for text, err := range f.backwards() {
+			if len(newestFirst) >= n {
+				break search
+			}
+			lines, _, unreadable := p.pick(nil, text)
+			if err := errors.Join(err, unreadable, ctx.Err()); err != nil {
+				return nil, fmt.Errorf("%s: %w", f.path, err)
+			}
+			for _, line := range slices.Backward(lines[max(0, len(lines)-(n-len(newestFirst))):]) {
+				line.Text = bytes.Clone(line.Text)
+				newestFirst = append(newestFirst, line)
+			}
+		}
+	}
+	slices.Reverse(newestFirst)
+	return newestFirst, nil
+}
+
+// Follow yields the last n events that filter picks, and then new ones, across rotations, until ctx ends.
+func Follow(ctx context.Context, dir string, n int, filter Filter) iter.Seq2[[]Line, error] {
+	return func(yield func([]Line, error) bool) {
+		f := follower{picker: picker{filter: &filter, sieve: filter.sieve()}, dir: dir}
+		lines, err := f.start(ctx, n)
+		for ctx.Err() == nil {
+			if (err != nil || len(lines) > 0) && (!yield(lines, err) || err != nil) {
+				return
+			}
+			if !f.behind {
+				select {
+				case <-ctx.Done():
+				case <-time.After(followEvery):
+				}
+			}
+			lines, err = f.more()
+		}
+	}
+}
+
+type follower struct {
+	picker
+	dir    string
+	at     logFile // read up to its size
+	behind bool
+}
+
+func (f *follower) start(ctx context.Context, n int) ([]Line, error) {
+	files, err := listFiles(f.dir)
+	if err != nil || len(files) == 0 {
+		return nil, err
+	}
+	newest := &files[len(files)-1]
+	for text, err := range newest.backwards() {
+		if err != nil {
+			return nil, err
+		}
+		newest.size -= int64(len(text) - len(wholeLines(text)))
+		break
+	}
+	f.at = *newest
+	return f.last(ctx, files, n)
+}
+
+func (f *follower) more() ([]Line, error) {
+	f.behind = false
+	files, err := listFiles(f.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // the proxy makes a removed folder again
+	} else if err != nil {
+		return nil, err
+	}
+	if len(files) > 0 && files[len(files)-1].path < f.at.path {
+		f.at = logFile{} // a new log has taken the folder
+	}
+	for _, file := range files {
+		if file.path > f.at.path {
+			f.at = logFile{path: file.path}
+		} else if file.path < f.at.path {
+			continue
+		}
+		f.at.size = min(f.at.size, file.size)
+		text, err := file.read(f.at.size, min(file.size, f.at.size+maxChunk))
+		if err != nil {
+			return nil, err
+		}
+		if text = wholeLines(text); len(text) > 0 {
+			f.at.size, f.behind = f.at.size+int64(len(text)), true
+			lines, _, err := f.pick(nil, text)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", file.path, err)
+			}
+			return lines, nil
+		}
+	}
+	return nil, nil
+}
+
+func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }

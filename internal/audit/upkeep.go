@@ -1,0 +1,103 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/audit/keys"
+)
+
+// upkeepEvery is how soon a replica follows a rotation made elsewhere, and how often files are retired.
+const upkeepEvery = time.Minute
+
+// maintain is the goroutine that waits on Caddy's storage, so that the writer need not.
+func (l *Log) maintain(ctx context.Context) {
+	tick := time.NewTicker(upkeepEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		case <-l.upkeep:
+		}
+		if err := l.renewKey(ctx); err != nil && ctx.Err() == nil {
+			l.warn(err)
+		}
+		if err := l.retire(ctx); err != nil && ctx.Err() == nil {
+			l.warn(fmt.Errorf("retiring old audit files: %w", err))
+		}
+	}
+}
+
+func (l *Log) renewKey(ctx context.Context) error {
+	old := l.signer.Load()
+	signer, err := keys.Current(ctx, l.storage, l.settings.Load().RotateKey)
+	if err == nil {
+		l.signer.CompareAndSwap(old, signer) // RotateKey may have been quicker
+	}
+	return err
+}
+
+// RotateKey replaces the signing key at once, and returns the new key's id.
+func (l *Log) RotateKey(ctx context.Context) (id string, err error) {
+	signer, err := keys.Rotate(ctx, l.storage)
+	if err != nil {
+		return "", err
+	}
+	l.signer.Store(signer)
+	return signer.ID, nil
+}
+
+// retire deletes the oldest files, once a signed event says that they may go. A file's
+// age is the signed time of its last batch, which touching the file cannot change.
+func (l *Log) retire(ctx context.Context) error {
+	retain := l.settings.Load().Retain
+	if retain <= 0 || l.fault() != nil {
+		return nil
+	}
+	trusted, err := keys.Trusted(ctx, l.storage)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	current := l.base
+	l.mu.Unlock()
+	files, err := listFiles(l.dir)
+	if err != nil {
+		return err
+	}
+	var old []logFile
+	var through uint64
+	for i, f := range files {
+		if f.number >= current.File {
+			break
+		}
+		last, found, err := lastBatch(files[i:i+1], trusted)
+		if err != nil {
+			return err
+		}
+		if !found || f.number == 0 || last.Batch.Chain != current.Head.Chain {
+			continue // not this log's to delete
+		}
+		if time.Since(last.Signed) <= retain {
+			break
+		}
+		old, through = append(old, f), last.Batch.Seq
+	}
+	if len(old) == 0 {
+		return nil
+	}
+	l.notice(Event{Kind: KindRetire, Through: through, Detail: fmt.Sprintf("files up to %s are older than %v", fileName(old[len(old)-1].number), retain)})
+	if err := l.Flush(ctx); err != nil {
+		return err
+	}
+	for _, f := range old {
+		if err := os.Remove(f.path); err != nil {
+			return err
+		}
+	}
+	return nil
+}

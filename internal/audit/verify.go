@@ -1,0 +1,157 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/firma-composio/caddy-firma/internal/audit/disk"
+	"github.com/firma-composio/caddy-firma/internal/audit/keys"
+	"github.com/firma-composio/caddy-firma/internal/audit/seal"
+)
+
+// VerifyOptions say what Verify trusts and how it works.
+type VerifyOptions struct {
+	// Keys are the only keys that are trusted: see keys.Trusted.
+	Keys keys.Set
+	// Checkpoints are heads that the logs must reach, from seal.OpenNote. Each must belong to one of them.
+	Checkpoints []seal.Head
+	// Workers is how many cores to use. Zero is all.
+	Workers int
+	// Progress, if set, hears how many bytes of a log are done.
+	Progress func(dir string, done, total int64)
+}
+
+// Report is what Verify found.
+type Report struct {
+	// OK is true when there are no faults.
+	OK   bool      `json:"ok"`
+	Logs []Summary `json:"logs"`
+	// Faults holds the first few of each log, in order.
+	Faults []Fault `json:"faults"`
+}
+
+// Summary describes the lines of one log that verified.
+type Summary struct {
+	Dir      string   `json:"dir"`
+	OK       bool     `json:"ok"`
+	Chain    string   `json:"chain"`
+	Files    int      `json:"files"`
+	Events   uint64   `json:"events"`
+	FirstSeq uint64   `json:"first_seq"`
+	LastSeq  uint64   `json:"last_seq"`
+	Keys     []string `json:"keys"`
+	// Checkpoint is the highest seq that a checkpoint confirmed, or 0.
+	Checkpoint uint64 `json:"checkpoint"`
+	// Live means that a proxy was writing, so an unfinished last batch is no fault.
+	Live bool `json:"live"`
+	// Notes are the log's own signed words on repairs and losses (the first few), and checkpoints too old to compare.
+	Notes []string `json:"notes"`
+}
+
+// Fault is one thing wrong with a log.
+type Fault struct {
+	// File is the folder, and Line is 0, when the fault has no place.
+	File    string `json:"file"`
+	Line    int    `json:"line,omitzero"`
+	Problem string `json:"problem"`
+}
+
+func (f Fault) String() string {
+	if f.Line == 0 {
+		return f.File + ": " + f.Problem
+	}
+	return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Problem)
+}
+
+// Verify checks the signatures, order and completeness of the log in each folder. What is
+// wrong with a log is in the Report; an error means that one is empty or could not be read.
+func Verify(ctx context.Context, dirs []string, options VerifyOptions) (Report, error) {
+	var report Report
+	if len(dirs) == 0 {
+		return report, errors.New("no audit folder to verify")
+	}
+	for _, dir := range dirs {
+		w, err := verifyLog(ctx, dir, options)
+		if errors.Is(err, fs.ErrNotExist) { // retention may have taken a file from under us
+			w, err = verifyLog(ctx, dir, options)
+		}
+		if err != nil {
+			return report, err
+		}
+		report.Logs, report.Faults = append(report.Logs, w.Summary), append(report.Faults, w.faults...)
+	}
+	for _, head := range options.Checkpoints {
+		if !slices.ContainsFunc(report.Logs, func(s Summary) bool { return s.Chain == head.Chain }) {
+			report.Faults = append(report.Faults, Fault{File: "checkpoint", Problem: fmt.Sprintf(
+				"no log here is chain %s: it was left out, or replaced by another", head.Chain)})
+		}
+	}
+	report.OK = len(report.Faults) == 0
+	return report, nil
+}
+
+// checked is the spans of a chunk, and the events among them that have a Kind.
+type checked struct {
+	spans   []seal.Span
+	notices []Event
+}
+
+func check(c *chunk[checked], trusted keys.Set) {
+	r := &c.result
+	r.spans, r.notices = r.spans[:0], r.notices[:0]
+	var d decoder
+	for span := range seal.Check(c.text, trusted) {
+		r.spans = append(r.spans, span)
+		if span.Err != nil || !bytes.Contains(span.Text, []byte(detailMark)) {
+			continue
+		}
+		for line := range bytes.Lines(span.Text) {
+			var e Event
+			if d.decode(line, &e) == nil && e.Kind != "" {
+				r.notices = append(r.notices, e)
+			}
+		}
+	}
+}
+
+func verifyLog(ctx context.Context, dir string, options VerifyOptions) (*walk, error) {
+	w := &walk{Summary: Summary{Dir: dir, Live: disk.IsLocked(dir)}, checkpoints: options.Checkpoints}
+	files, err := listFiles(dir)
+	if err != nil {
+		return nil, err
+	}
+	var done int64
+	total := totalSize(files)
+	if w.Files = len(files); total == 0 {
+		return nil, fmt.Errorf("%s %w", dir, ErrEmpty)
+	}
+	for c, err := range chunks(ctx, files, options.Workers, func(c *chunk[checked]) { check(c, options.Keys) }) {
+		if err != nil {
+			return nil, err
+		}
+		if c.first {
+			w.enter(c.path)
+		}
+		for i := range c.result.spans {
+			w.step(&c.result.spans[i])
+		}
+		for i := range c.result.notices {
+			w.hear(&c.result.notices[i])
+		}
+		if len(w.faults) >= maxFaults {
+			return w, nil
+		}
+		if done += int64(len(c.text)); options.Progress != nil {
+			options.Progress(dir, done, total)
+		}
+	}
+	w.end()
+	if w.OK && w.Events == 0 {
+		return nil, fmt.Errorf("%s %w", dir, ErrEmpty)
+	}
+	return w, nil
+}
