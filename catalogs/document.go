@@ -54,13 +54,23 @@ func (d document) decode(file *File) error {
 	}
 	where, key := string(semantic.JSONPointer), semantic.JSONPointer.LastToken()
 	switch {
-	case file.Format > Format:
+	case d.isNewer():
 		return d.errorAt("/format", errFormat)
 	case errors.Is(err, json.ErrUnknownName):
 		return d.errorAt(where, suggest.Unknown("key", key, keysOf(semantic.GoType)))
+	case where == "":
+		return d.errorAtOffset(0, errors.New("the catalog must be an object"))
 	default:
-		return d.errorAt(where, fmt.Errorf("%q must be %s", cmp.Or(strings.TrimPrefix(where, "/"), d.name), shapeOf(semantic.GoType)))
+		return d.errorAt(where, fmt.Errorf("%q must be %s", where[1:], shapeOf(semantic.GoType)))
 	}
+}
+
+// isNewer reports whether the text is in a later format, where our idea of its keys means nothing.
+func (d document) isNewer() bool {
+	var head struct {
+		Format int `json:"format"`
+	}
+	return json.Unmarshal(d.bytes, &head) == nil && head.Format > Format
 }
 
 func keysOf(object reflect.Type) []string {

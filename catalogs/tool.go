@@ -67,7 +67,7 @@ func compile(source Source) (*catalog, error) {
 			Class: entry.Class, Why: entry.Why, effects: entry.Effects, reach: entry.Reach,
 		}
 		slices.SortStableFunc(tool.effects, func(a, b arguments.Effect) int { return cmp.Compare(a.Class, b.Class) })
-		if entry.Arguments != nil {
+		if entry.Arguments != nil && len(entry.Effects)+len(entry.Reach) > 0 {
 			tool.known = arguments.NamesOf(entry.Arguments, entry.Effects, entry.Reach)
 		}
 		if tool.Class == "" {

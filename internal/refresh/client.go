@@ -2,6 +2,7 @@ package refresh
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -104,6 +105,9 @@ func (c *Client) get(ctx context.Context, query url.Values) (*page, error) {
 	request.Header.Set("X-Api-Key", c.key)
 	request.Header.Set("Accept", "application/json")
 	response, err := c.http.Do(request)
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, untrusted
+	}
 	if err != nil {
 		return nil, transient{error: errors.Unwrap(err)} // without the long URL
 	}

@@ -84,14 +84,14 @@ func parseLock(raw []byte) (*Lock, error) {
 	if json.Unmarshal(text, &lock, json.RejectUnknownMembers(true)) != nil || lock.Format != catalogs.Format {
 		return nil, fmt.Errorf("not a lock file of format %d", catalogs.Format)
 	}
-	return &lock, nil
+	return &lock, catalogs.CheckVersion(lock.Version)
 }
 
 func (p *Pair) lockIsCurrent() bool {
 	return p.Lock != nil && p.Lock.Toolkit == p.Toolkit && p.Lock.Version == p.Version
 }
 
-// digests returns what is known of the parameters that the decisions were about.
+// digests returns what is known of the parameters at the pin.
 func (p *Pair) digests() map[string]string {
 	if !p.lockIsCurrent() {
 		return nil
@@ -105,7 +105,7 @@ func (p *Pair) CheckLock() error {
 		return nil
 	}
 	if !p.lockIsCurrent() {
-		return fmt.Errorf("%s pins %s %s, but its lock is of %q %q: move pins with refresh", p.Name, p.Toolkit, p.Version, p.Lock.Toolkit, p.Lock.Version)
+		return fmt.Errorf("%s pins %s %s, but its lock is of %q %s: move pins with refresh", p.Name, p.Toolkit, p.Version, p.Lock.Toolkit, p.Lock.Version)
 	}
 	for _, slug := range slices.Sorted(maps.Keys(p.Tools)) {
 		if _, listed := p.Lock.Tools[slug]; !listed && p.Tools[slug].Class != "" {

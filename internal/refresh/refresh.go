@@ -54,12 +54,21 @@ func (c *Client) Refresh(ctx context.Context, path, toolkit, version string) (*R
 	if err != nil {
 		return nil, c.listingError(toolkit, version, err)
 	}
-	digests, err := c.earlierDigests(ctx, earlier, version, tools)
-	if err != nil {
-		return nil, c.listingError(toolkit, earlier.Version, err)
+	earlierVersion, digests := earlier.basis()
+	if earlier.lacks(digests) {
+		earlierTools := tools
+		if earlierVersion != version {
+			earlierTools, err = c.list(ctx, toolkit, earlierVersion)
+		}
+		if err != nil && !errors.Is(err, errNoVersion) {
+			return nil, c.listingError(toolkit, earlierVersion, err)
+		}
+		for slug, tool := range earlierTools {
+			digests[slug] = cmp.Or(digests[slug], tool.digest)
+		}
 	}
 
-	report := &Report{File: path, Toolkit: toolkit, Version: version, Earlier: earlier.Name, EarlierVersion: earlier.Version}
+	report := &Report{File: path, Toolkit: toolkit, Version: version, Earlier: earlier.Name, EarlierVersion: earlierVersion}
 	file := catalogs.File{Format: catalogs.Format, Toolkit: toolkit, Version: version, Note: earlier.Note, Tools: map[string]*catalogs.Entry{}}
 	for _, slug := range sortedKeys(earlier.Tools, tools) {
 		file.Tools[slug] = report.decide(slug, earlier.Tools[slug], digests[slug], tools[slug])
@@ -90,25 +99,25 @@ func openEarlier(path, toolkit string) (*Pair, error) {
 	return pair, err
 }
 
-// earlierDigests fills the lock's gaps from the listing at the earlier pin, if Composio still has it.
-func (c *Client) earlierDigests(ctx context.Context, earlier *Pair, version string, tools listing) (map[string]string, error) {
-	digests, complete := map[string]string{}, true
-	maps.Copy(digests, earlier.digests())
-	for slug, entry := range earlier.Tools {
-		complete = complete && (entry.Class == "" || digests[slug] != "")
+// basis returns the version that the decisions were checked against, and what is known of its
+// parameters. The lock outranks the catalog's own pin, which anyone may have edited.
+func (p *Pair) basis() (version string, digests map[string]string) {
+	digests = map[string]string{}
+	if p.Lock == nil || p.Lock.Toolkit != p.Toolkit {
+		return p.Version, digests
 	}
-	if !complete && earlier.Version != version {
-		var err error
-		if tools, err = c.list(ctx, earlier.Toolkit, earlier.Version); err != nil && !errors.Is(err, errNoVersion) {
-			return nil, err
+	maps.Copy(digests, p.Lock.Tools)
+	return p.Lock.Version, digests
+}
+
+// lacks reports whether some decision has no digest to be checked by.
+func (p *Pair) lacks(digests map[string]string) bool {
+	for slug, entry := range p.Tools {
+		if entry.Class != "" && digests[slug] == "" {
+			return true
 		}
 	}
-	if !complete {
-		for slug, tool := range tools {
-			digests[slug] = cmp.Or(digests[slug], tool.digest)
-		}
-	}
-	return digests, nil
+	return false
 }
 
 // decide returns a tool's new entry. A tool that is no longer listed has no digest.
