@@ -1,0 +1,228 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cedar-policy/cedar-go/types"
+	"github.com/cedar-policy/cedar-go/x/exp/ast"
+	"github.com/cedar-policy/cedar-go/x/exp/eval"
+	"github.com/cedar-policy/cedar-go/x/exp/schema"
+	typecheck "github.com/cedar-policy/cedar-go/x/exp/schema/validate"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/policies"
+)
+
+var validator = sync.OnceValues(func() (*typecheck.Validator, error) {
+	var s schema.Schema
+	if err := s.UnmarshalCedar([]byte(policies.Schema)); err != nil {
+		return nil, fmt.Errorf("built-in schema: %w", err)
+	}
+	resolved, err := s.Resolve()
+	if err != nil {
+		return nil, fmt.Errorf("built-in schema: %w", err)
+	}
+	return typecheck.New(resolved, typecheck.WithStrict()), nil
+})
+
+// validate refuses a rule that is ill-typed or that names what cannot exist.
+// Our own checks come first, since they can suggest the right word.
+func validate(p *ast.Policy, whole ast.IsNode, words *vocabulary) error {
+	if listed, ok := p.Action.(ast.ScopeTypeInSet); ok && len(listed.Entities) == 0 {
+		return errors.New("the list of actions is empty")
+	}
+	if err := firstError(whole, func(n ast.IsNode) error { return checkNames(n, words) }); err != nil {
+		return err
+	}
+	if err := firstError(whole, func(n ast.IsNode) error { return checkComparison(n, words) }); err != nil {
+		return err
+	}
+	if err := checkContextUse(whole); err != nil {
+		return err
+	}
+	return checkTypes(p)
+}
+
+func firstError(root ast.IsNode, check func(ast.IsNode) error) (err error) {
+	ast.Inspect(ast.NewNode(root), func(n ast.IsNode) bool {
+		if err == nil {
+			err = check(n)
+		}
+		return err == nil
+	})
+	return err
+}
+
+func checkNames(node ast.IsNode, words *vocabulary) error {
+	switch n := node.(type) {
+	case ast.NodeValue:
+		literals, _ := asLiterals(n)
+		for _, literal := range literals {
+			if uid, ok := literal.(types.EntityUID); ok {
+				if err := words.checkEntity(uid); err != nil {
+					return err
+				}
+			}
+		}
+	case ast.NodeTypeHas:
+		return checkAttribute(n.StrOpNode)
+	case ast.NodeTypeAccess:
+		return checkAttribute(n.StrOpNode)
+	case ast.NodeTypeHasTag:
+		return checkTag(n.BinaryNode)
+	case ast.NodeTypeGetTag:
+		return checkTag(n.BinaryNode)
+	case ast.NodeTypeIs:
+		return checkIs(n)
+	case ast.NodeTypeIsIn:
+		return checkIs(n.NodeTypeIs)
+	}
+	return nil
+}
+
+func checkAttribute(n ast.StrOpNode) error {
+	name := string(n.Value)
+	if record, ok := n.Arg.(ast.NodeTypeRecord); ok &&
+		slices.ContainsFunc(record.Elements, func(e ast.RecordElementNode) bool { return e.Key == n.Value }) {
+		return nil
+	}
+	if !isContext(n.Arg) {
+		return badWord(name, "unknown attribute %q: only context has attributes", name)
+	}
+	if _, known := contextAttribute(name); !known {
+		return unknownWord("context attribute", name, attributeNames[firstInContext:])
+	}
+	return nil
+}
+
+func checkTag(n ast.BinaryNode) error {
+	if access, ok := n.Left.(ast.NodeTypeAccess); ok {
+		if err := checkAttribute(access.StrOpNode); err != nil {
+			return err
+		}
+	}
+	o, ok := asArgument(n)
+	if !ok {
+		return badWord("Tag(", "hasTag and getTag take a quoted path, and go on context.string_args, context.number_args or context.set_args")
+	}
+	if slices.Contains(strings.Split(o.path, "."), "") || listSubscript.MatchString(o.path) {
+		return badWord(o.path, `%q is not a path: join keys with dots and leave lists out, like "attendees.email"`, o.path)
+	}
+	return nil
+}
+
+var listSubscript = regexp.MustCompile(`\[[\d*]*\]|(^|\.)\*(\.|$)`)
+
+func checkIs(n ast.NodeTypeIs) error {
+	if o, ok := asOperand(n.Left); ok && o.shape() == shapeEntity && entityTypes[o.attribute] != n.EntityType {
+		return badWord(string(n.EntityType), "%s is always a %s, never a %s", o, entityTypes[o.attribute], n.EntityType)
+	}
+	return nil
+}
+
+// checkContextUse keeps what a rule reads evident: the context only by
+// attribute, and the arguments only by path.
+func checkContextUse(root ast.IsNode) (err error) {
+	ast.Inspect(ast.NewNode(root), func(node ast.IsNode) bool {
+		if _, ok := asOperand(node); ok || err != nil {
+			return false
+		}
+		switch n := node.(type) {
+		case ast.NodeTypeHasTag:
+			return false
+		case ast.NodeTypeHas:
+			if _, ok := asComparison(n); ok {
+				return false
+			}
+		case ast.NodeTypeVariable:
+			err = badWord("context", `read context by attribute, like context.channels, and arguments by path, like context.string_args.hasTag("subject")`)
+		}
+		return true
+	})
+	return err
+}
+
+func checkComparison(node ast.IsNode, words *vocabulary) error {
+	if n, ok := node.(ast.NodeTypeIsIn); ok {
+		node = ast.NodeTypeIn{BinaryNode: ast.BinaryNode{Left: n.Left, Right: n.Entity}}
+	}
+	c, ok := asComparison(node)
+	if !ok {
+		return nil
+	}
+	if c.op == opLike {
+		return words.checkPattern(c.subject.attribute, c.pattern)
+	}
+	for _, literal := range c.literals {
+		if err := checkLiteral(c, literal, words); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkLiteral(c comparison, literal types.Value, words *vocabulary) error {
+	uid, isEntity := literal.(types.EntityUID)
+	switch text, isString := literal.(types.String); {
+	case c.subject.shape() != shapeEntity && isString:
+		return words.checkText(c.subject.attribute, string(text))
+	case c.subject.shape() != shapeEntity && !isEntity:
+		return nil // left to the type checker
+	case c.subject.attribute == attrResource && uid.Type == typeToolkit, c.subject.attribute == attrClass && isGroup(uid):
+		if c.op == opIn {
+			return nil
+		}
+		return badWord(string(uid.ID), "%s never equals %s, did you mean `%[1]s in %[2]s`?", c.subject, uid)
+	case uid.Type != entityTypes[c.subject.attribute] || !isEntity:
+		return badWord(string(uid.ID)+string(text), "%s can never be %s", c.subject, literal.MarshalCedar())
+	default:
+		return nil
+	}
+}
+
+// checkTypes runs Cedar's strict validator over the clauses. The head has been checked by name.
+func checkTypes(p *ast.Policy) error {
+	if len(p.Conditions) == 0 {
+		return nil
+	}
+	v, err := validator()
+	if err != nil {
+		return err
+	}
+	// As one expression, so that a `has` in one clause guards the next.
+	clauses := ast.Permit()
+	clauses.Conditions = p.Conditions
+	body := eval.PolicyToNode(clauses)
+	typed := ast.Permit().When(body)
+	// The validator makes a pass for each action. All share one context, so one pass
+	// will do unless the clauses tell them apart.
+	if !slices.Contains(operandsIn(body.AsIsNode()), operand{attribute: attrClass}) {
+		typed.ActionEq(types.NewEntityUID(typeAction, types.String(action.NetworkConnect)))
+	}
+	if err := v.Policy("", typed); err != nil {
+		return typeError(err)
+	}
+	return nil
+}
+
+var (
+	unguardedAttribute = regexp.MustCompile("optional attribute `(\\w+)`")
+	unguardedTag       = regexp.MustCompile("access to tag `\"(.*)\"`")
+)
+
+// typeError keeps one of the validator's complaints, and says how to mend the common ones.
+func typeError(err error) error {
+	message := slices.Min(strings.Split(err.Error(), "\n"))
+	if found := unguardedAttribute.FindStringSubmatch(message); found != nil {
+		return badWord("."+found[1], "context.%s may be absent: put `context has %[1]s &&` before it", found[1])
+	}
+	if found := unguardedTag.FindStringSubmatch(message); found != nil {
+		return badWord(found[1], "the argument %q may be absent: test it with hasTag before getTag", found[1])
+	}
+	return errors.New(message)
+}

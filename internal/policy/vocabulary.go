@@ -1,0 +1,190 @@
+package policy
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/cedar-policy/cedar-go/types"
+	"golang.org/x/net/idna"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+)
+
+// vocabulary knows which literals a request can ever hold. A forbid on any other would silently do nothing.
+type vocabulary struct {
+	tools    *catalogs.Set
+	toolkits []string
+	slugs    func() []string
+}
+
+func newVocabulary(tools *catalogs.Set) *vocabulary {
+	v := &vocabulary{tools: tools, toolkits: []string{action.LifecycleToolkit}}
+	for _, toolkit := range tools.Toolkits() {
+		v.toolkits = append(v.toolkits, toolkit.Name)
+	}
+	v.slugs = sync.OnceValue(func() []string {
+		slugs := slices.Sorted(maps.Keys(action.Lifecycle))
+		for tool := range tools.Tools() {
+			slugs = append(slugs, tool.Slug)
+		}
+		return slugs
+	})
+	return v
+}
+
+// resourceOf returns the resource of a tool or lifecycle slug, or "".
+func (v *vocabulary) resourceOf(slug string) string {
+	if _, ok := action.Lifecycle[slug]; ok {
+		return action.Resource(action.LifecycleToolkit, slug)
+	}
+	if tool := v.tools.Tool(slug); tool != nil {
+		return tool.Resource
+	}
+	return ""
+}
+
+func (v *vocabulary) checkEntity(uid types.EntityUID) error {
+	switch id := string(uid.ID); uid.Type {
+	case typeAgent:
+		return checkNoWildcard(id, "leave `principal` bare to match every agent")
+	case typeAction:
+		if isGroup(uid) || action.Class(id).Valid() {
+			return nil
+		}
+		return unknownWord("action", id, append([]action.Class{action.Class(groupRead), action.Class(groupWrite)}, action.Classes...))
+	case typeToolkit:
+		return v.checkText(attrToolkit, id)
+	case typeResource:
+		if isHostResource(id) {
+			return checkHostResource(id)
+		}
+		return v.checkToolResource(id)
+	default:
+		valid := []types.EntityType{typeAgent, typeAction, typeResource, typeToolkit}
+		if full := "Firma::" + uid.Type; slices.Contains(valid, full) {
+			valid = []types.EntityType{full}
+		}
+		return unknownWord("entity type", string(uid.Type), valid)
+	}
+}
+
+// isHostResource reports whether id is meant as a host, rather than as a tool.
+func isHostResource(id string) bool {
+	return !strings.HasPrefix(strings.ToLower(id), "composio:") && strings.ContainsAny(id, ".:")
+}
+
+func (v *vocabulary) checkToolResource(resource string) error {
+	slug := resource[strings.LastIndexByte(resource, '/')+1:]
+	known := v.resourceOf(slug)
+	if known == resource && known != "" {
+		return nil
+	}
+	if toolkit := strings.TrimRight(strings.TrimPrefix(resource, action.Scheme), "/*"); slices.Contains(v.toolkits, toolkit) {
+		return badWord(resource, "%q is not one tool, did you mean `resource in %s::%q`?", resource, typeToolkit, toolkit)
+	}
+	if known == "" {
+		known = v.resourceOf(suggest.Nearest(slug, v.slugs()))
+	}
+	return unknownWord("resource", resource, []string{known})
+}
+
+func checkHostResource(resource string) error {
+	host, _, mapped := strings.Cut(resource, "/")
+	if bare, port, err := net.SplitHostPort(host); err == nil {
+		if _, err := strconv.ParseUint(port, 10, 16); err == nil {
+			return checkSpelling(resource, bare, domainSpelling(bare))
+		}
+	} else if mapped {
+		return checkSpelling(resource, host, domainSpelling(host))
+	}
+	return badWord(resource, "resource %q can never match: write host:port for a tunnel, or host/path for a mapped request", resource)
+}
+
+// checkText refuses a string that the attribute can never equal or contain.
+func (v *vocabulary) checkText(a attribute, text string) error {
+	switch a {
+	case attrToolkit:
+		if !slices.Contains(v.toolkits, text) {
+			return unknownWord("toolkit", text, v.toolkits)
+		}
+	case attrSlug:
+		if v.resourceOf(text) == "" {
+			return unknownWord("tool", text, v.slugs())
+		}
+	case attrPriorClasses:
+		if class := action.Class(text); class == action.NetworkConnect {
+			return badWord(text, "prior_action_classes never holds %q: tunnels are not remembered", text)
+		} else if !class.Valid() {
+			return unknownWord("class", text, action.Classes)
+		}
+	case attrPriorResources:
+		if isHostResource(text) {
+			return badWord(text, "prior_resources never holds %q: only Composio actions are remembered", text)
+		}
+		return v.checkToolResource(text)
+	case attrHost:
+		host := text
+		if bare, _, err := net.SplitHostPort(text); err == nil {
+			host = bare
+		}
+		return checkSpelling(text, text, domainSpelling(host))
+	case attrDomains:
+		return checkSpelling(text, text, domainSpelling(text[strings.LastIndexByte(text, '@')+1:]))
+	case attrRecipients:
+		spelling := strings.ToLower(text)
+		if at := strings.LastIndexByte(spelling, '@'); at > 0 {
+			spelling = spelling[:at+1] + domainSpelling(spelling[at+1:])
+		}
+		return checkSpelling(text, text, spelling)
+	case attrChannels:
+		return checkSpelling(text, text, strings.ToLower(strings.TrimPrefix(text, "#")))
+	case attrFields:
+		return checkSpelling(text, text, strings.ToLower(strings.TrimPrefix(text, "experimental.")))
+	}
+	return nil
+}
+
+// checkPattern refuses a `like` that the attribute can never match.
+func (v *vocabulary) checkPattern(a attribute, pattern types.Pattern) error {
+	matches := func(text string) bool { return pattern.Match(types.String(text)) }
+	written := string(pattern.MarshalCedar())
+	switch {
+	case a == attrToolkit && !slices.ContainsFunc(v.toolkits, matches):
+		return badWord(written, "no toolkit is like %s", written)
+	case a == attrSlug && !slices.ContainsFunc(v.slugs(), matches):
+		return badWord(written, "no tool is like %s", written)
+	case a == attrHost && strings.ContainsFunc(written, func(r rune) bool { return r >= 'A' && r <= 'Z' || r == '/' || r > '~' }):
+		return badWord(written, "no host is like %s: hosts are bare names, in lower case and punycode", written)
+	default:
+		return nil
+	}
+}
+
+func checkNoWildcard(literal, hint string) error {
+	if strings.Contains(literal, "*") {
+		return badWord(literal, "%q can never match, as * is no wildcard here: %s", literal, hint)
+	}
+	return nil
+}
+
+// checkSpelling refuses a literal whose part is not written the way requests will have it.
+func checkSpelling(literal, part, spelling string) error {
+	if part != spelling {
+		return badWord(literal, "%q can never match, did you mean %q?", literal, strings.Replace(literal, part, spelling, 1))
+	}
+	return checkNoWildcard(part, "list each value, or match a host with `context.host like`")
+}
+
+func domainSpelling(domain string) string {
+	domain = strings.TrimSuffix(domain, ".")
+	if ascii, err := idna.Lookup.ToASCII(domain); err == nil {
+		return ascii
+	}
+	return strings.ToLower(domain)
+}

@@ -1,0 +1,122 @@
+// Profile backend: the generic profile, plus what a server needs to sign users in.
+//
+// Whatever no rule permits is refused, and a plain forbid beats every permit.
+
+// Read mail, calendars, documents and so on, but not keys, tokens or accounts.
+@id("reads")
+permit (principal, action in Firma::Action::"read", resource)
+unless { action == Firma::Action::"credential.read" };
+
+// Reach other hosts, such as the model's API. The proxy keeps private addresses closed.
+@id("tunnels")
+permit (principal, action == Firma::Action::"network.connect", resource);
+
+// Open, update and close Tool Router sessions, which agents do as they start.
+@id("sessions")
+permit (principal, action == Firma::Action::"account.permission.change", resource)
+when {
+  resource in [
+    Firma::Resource::"composio://composio/COMPOSIO_CREATE_SESSION",
+    Firma::Resource::"composio://composio/COMPOSIO_UPDATE_SESSION",
+    Firma::Resource::"composio://composio/COMPOSIO_DELETE_SESSION"
+  ]
+};
+
+// A session may not switch off Composio's own checks, move its sign-in links,
+// turn on paid usage or clear a tool filter.
+@id("sessions-keep-composio-controls")
+forbid (principal, action == Firma::Action::"account.permission.change", resource)
+when {
+  context.composio_fields.containsAny([
+    "permissions", "hooks", "require_approval", "link_url_overwrite", "premium_usage",
+    "toolkits=null", "tools=null", "tags=null"
+  ])
+};
+
+// Write drafts. Nothing leaves until one is sent.
+@id("drafts")
+permit (principal, action == Firma::Action::"communication.external.draft", resource);
+
+// Upload files to Composio, for use as attachments.
+@id("file-uploads")
+permit (principal, action == Firma::Action::"filesystem.write", resource in Firma::Toolkit::"composio");
+
+// Offer the user a sign-in link in the chat.
+@id("sign-in-links")
+permit (
+  principal,
+  action == Firma::Action::"account.permission.change",
+  resource == Firma::Resource::"composio://composio/COMPOSIO_LINK_SESSION_ACCOUNT"
+);
+
+// Everyday sends and writes. Composio's triggers are left out: one approval
+// would start a lasting feed of data to a webhook.
+@id("sends-and-writes")
+permit (
+  principal,
+  action in [
+    Firma::Action::"calendar.create",
+    Firma::Action::"calendar.update",
+    Firma::Action::"code.review.submit",
+    Firma::Action::"code.write",
+    Firma::Action::"communication.external.manage",
+    Firma::Action::"communication.external.send",
+    Firma::Action::"communication.internal.send",
+    Firma::Action::"customer.write",
+    Firma::Action::"document.schema.write",
+    Firma::Action::"document.write",
+    Firma::Action::"filesystem.write",
+    Firma::Action::"issue.write",
+    Firma::Action::"notification.manage"
+  ],
+  resource
+)
+unless { resource in Firma::Toolkit::"composio" };
+
+// Each of those waits for a person. Take a class off this list to let it through unasked.
+@id("sends-and-writes-need-approval")
+@step_up("this sends or changes something")
+forbid (
+  principal,
+  action in [
+    Firma::Action::"calendar.create",
+    Firma::Action::"calendar.update",
+    Firma::Action::"code.review.submit",
+    Firma::Action::"code.write",
+    Firma::Action::"communication.external.manage",
+    Firma::Action::"communication.external.send",
+    Firma::Action::"communication.internal.send",
+    Firma::Action::"customer.write",
+    Firma::Action::"document.schema.write",
+    Firma::Action::"document.write",
+    Firma::Action::"filesystem.write",
+    Firma::Action::"issue.write",
+    Firma::Action::"notification.manage"
+  ],
+  resource
+)
+unless { resource in Firma::Toolkit::"composio" };
+
+// Look up accounts and auth configs, as when waiting for a sign-in to finish.
+@id("sign-in-lookups")
+permit (principal, action == Firma::Action::"credential.read", resource)
+when {
+  resource in [
+    Firma::Resource::"composio://composio/COMPOSIO_LIST_CONNECTED_ACCOUNT",
+    Firma::Resource::"composio://composio/COMPOSIO_GET_CONNECTED_ACCOUNT",
+    Firma::Resource::"composio://composio/COMPOSIO_LIST_AUTH_CONFIG",
+    Firma::Resource::"composio://composio/COMPOSIO_GET_AUTH_CONFIG"
+  ]
+};
+
+// Start or renew a sign-in. Removing an account, and editing or removing an
+// auth config, are no part of that.
+@id("sign-in-flows")
+permit (principal, action == Firma::Action::"account.permission.change", resource)
+when {
+  resource in [
+    Firma::Resource::"composio://composio/COMPOSIO_CREATE_CONNECTED_ACCOUNT",
+    Firma::Resource::"composio://composio/COMPOSIO_UPDATE_CONNECTED_ACCOUNT",
+    Firma::Resource::"composio://composio/COMPOSIO_CREATE_AUTH_CONFIG"
+  ]
+};
