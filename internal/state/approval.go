@@ -17,6 +17,7 @@ type Approvals interface {
 	// Ask returns the live approval for the agent's request with that digest, whatever its
 	// status, or else files request as pending and reports that it is new. Details that
 	// a restart dropped are attached again. An agent has at most maxPending pending.
+	// The request brings its ID and its Lifetime; the store sets the status and the times.
 	Ask(ctx context.Context, request Approval, maxPending int) (approval Approval, isNew bool, err error)
 	// Await returns once the approval is no longer pending, on any replica, or with the context's error.
 	// One that has expired or was used up meanwhile is ErrNoApproval.

@@ -37,7 +37,7 @@ type Bound struct{ PerAgent, Total int }
 // Bounds lists the Bound of every table, in rows.
 type Bounds struct {
 	Histories, Limits, Writes, Sessions, Rebinds, Revocations, Approvals Bound
-	// Details is in bytes, and applies to those held in the proxy's memory.
+	// Details is in bytes.
 	Details Bound
 }
 

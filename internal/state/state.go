@@ -89,7 +89,8 @@ type Session struct {
 // Lesson is what one answer said of a session.
 type Lesson struct {
 	// Receipt is that of the request that was answered. Accounts are learned only if no
-	// other rebinding write was in flight or admitted at any time since; the user always is.
+	// other rebinding write was in flight or admitted at any time since, and within LessonWindow;
+	// the user always is. So a request whose answer may teach must Commit, even an empty Change.
 	Receipt Receipt
 	ID      string
 	// Session.Creator is empty unless this is the answer to the creation; a known creator is kept.

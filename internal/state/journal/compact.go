@@ -24,7 +24,7 @@ func (j *Journal) compact() (err error) {
 			os.Remove(next.Name())
 		}
 	}()
-	if err := reserve(next, j.room); err != nil {
+	if err := reserve(next, 2*j.image+j.room); err != nil {
 		return err
 	}
 
@@ -48,7 +48,7 @@ func (j *Journal) compact() (err error) {
 	size := int64(len(image))
 	unused, j.file, j.salt = j.file, next, salt
 	j.end, j.filled, j.synced, j.vouched = size, size, size, size
-	j.limit = max(j.room*3/4, 2*size)
+	j.image, j.limit = size, 2*size+j.room*3/4
 	j.state.Lock.Lock()
 	j.failure = nil
 	j.state.Lock.Unlock()

@@ -53,7 +53,8 @@ type Journal struct {
 	spare   []byte
 	// Offsets: of the next frame, the last record, what is on disk, what a frame says is, and the room's end.
 	end, filled, synced, vouched, limit int64
-	room                                int64
+	// Sizes: of the last snapshot, and of the least room to follow one.
+	image, room int64
 }
 
 // Mark names a sync, and so all that was pending when it began.
@@ -157,7 +158,9 @@ func (j *Journal) Tend(sync bool) error {
 	err := j.write(j.vouched < min(j.synced, j.filled))
 	full := j.end > j.limit
 	j.writing.Unlock()
-	if full {
+	if err != nil {
+		j.room = minRoom // a full disk may have this much
+	} else if full {
 		j.room = min(2*j.room, maxRoom)
 	}
 	if err != nil || full {

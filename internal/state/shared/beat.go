@@ -1,0 +1,96 @@
+package shared
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+)
+
+func (s *Store) keepBeating(ctx context.Context) {
+	for {
+		_ = s.beat(ctx) // requests meet the same error, and the next beat tries again
+		if !pause(ctx, beatEvery) {
+			return
+		}
+	}
+}
+
+// beat renews this replica's leases, lets the server sweep, and answers a loss.
+func (s *Store) beat(ctx context.Context) error {
+	inFlight, _ := s.holds.current(s.local())
+	for {
+		batch := inFlight[:min(len(inFlight), batchSize)]
+		ids := make([]string, len(batch))
+		for i, h := range batch {
+			ids[i] = h.ID
+		}
+		r, err := call(ctx, s, "beat", ids)
+		if errors.Is(err, ErrRecovering) {
+			return s.restore(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if inFlight = inFlight[len(batch):]; len(inFlight) == 0 {
+			return s.copyRevocations(ctx, r.Revoked)
+		}
+	}
+}
+
+// memory is a part of what a replica knows.
+type memory struct {
+	Revocations []revocation  `json:"revocations,omitempty"`
+	Holds       []*hold       `json:"holds,omitempty"`
+	Histories   []keptHistory `json:"histories,omitempty"`
+}
+
+type keptHistory struct {
+	Agent     string         `json:"agent"`
+	Session   string         `json:"session"`
+	Expires   int64          `json:"expires"`
+	Actions   int64          `json:"actions"`
+	Denials   int64          `json:"denials"`
+	Classes   []action.Class `json:"classes,omitempty"`
+	Resources []string       `json:"resources,omitempty"`
+}
+
+// restore tells a server that has lost state what this replica knows. The server refuses it until that is done.
+func (s *Store) restore(ctx context.Context) error {
+	lost := s.lost.Load()
+	var parts []memory
+	for batch := range slices.Chunk(s.revocations.live(s.local()), batchSize) {
+		parts = append(parts, memory{Revocations: batch})
+	}
+	for batch := range slices.Chunk(slices.Concat(s.holds.current(s.local())), batchSize) {
+		parts = append(parts, memory{Holds: batch})
+	}
+	for batch := range slices.Chunk(s.cache.kept(s.local()+s.clock.Load()), batchSize) {
+		parts = append(parts, memory{Histories: batch})
+	}
+	for _, part := range parts {
+		if _, err := run(ctx, s, s.client, request[memory]{Op: "restore", Args: part}); err != nil {
+			return err
+		}
+	}
+	raise(&s.seen, lost)
+	return nil
+}
+
+// kept returns the cached histories that are live at now, by the server's clock.
+func (c *cache) kept(now int64) (kept []keptHistory) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, h := range c.histories {
+		if h.expires <= now {
+			continue
+		}
+		one := keptHistory{Agent: key.agent, Session: key.session, Expires: h.expires, Actions: h.Actions, Denials: h.Denials}
+		if h.Seen != nil {
+			one.Classes, one.Resources = h.Seen.Classes, h.Seen.Resources
+		}
+		kept = append(kept, one)
+	}
+	return kept
+}

@@ -1,0 +1,174 @@
+package shared
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// retryEvery is how often a write that waits for the same one in flight asks again.
+const retryEvery = 25 * time.Millisecond
+
+// ErrLimitsLost means that the server may have forgotten what a limit had spent, so it stays closed for one window.
+var ErrLimitsLost = errors.New("the state server may have lost what was spent")
+
+type change struct {
+	Agent           string `json:"agent"`
+	Session         string `json:"session"`
+	ComposioSession string `json:"composioSession,omitzero"`
+	Token           string `json:"token,omitzero"`
+	Lasts           int64  `json:"lasts,omitzero"`
+	// Basis has only the parts that a rule read.
+	Basis struct {
+		Seen    *uint64 `json:"seen,omitzero"`
+		Counts  *uint64 `json:"counts,omitzero"`
+		Session *uint64 `json:"session,omitzero"`
+	} `json:"basis"`
+	CachedSeen uint64 `json:"cachedSeen"`
+
+	Classes   []action.Class `json:"classes,omitempty"`
+	Resources []string       `json:"resources,omitempty"`
+	Actions   int            `json:"actions"`
+	Denials   int            `json:"denials"`
+	Last      string         `json:"last,omitzero"`
+
+	Hold     string  `json:"hold,omitzero"`
+	Spend    []spend `json:"spend,omitempty"`
+	Approval string  `json:"approval,omitzero"`
+	Write    string  `json:"write,omitzero"`
+	Rebinds  bool    `json:"rebinds,omitzero"`
+}
+
+type spend struct {
+	Key     string `json:"key"`
+	Count   int    `json:"count"`
+	Span    int64  `json:"span"`
+	Grain   int64  `json:"grain"`
+	Actions int    `json:"actions"`
+	Wanted  int    `json:"wanted"`
+}
+
+func digestText(digest state.Digest) string {
+	if digest == (state.Digest{}) {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(digest[:])
+}
+
+func (s *Store) describe(c *state.Change) *change {
+	subject, basis := &c.Subject, c.Basis
+	args := &change{
+		Agent: subject.Agent, Session: subject.Session, ComposioSession: subject.ComposioSession, Token: c.TokenID,
+		Actions: len(c.Dispatched), Denials: c.Denials,
+		Approval: digestText(c.Approval), Write: digestText(c.Write), Rebinds: c.RebindsSession(),
+	}
+	if !subject.SessionExpires.IsZero() {
+		args.Lasts = s.until(subject.SessionExpires)
+	}
+	if subject.ReadsSeen {
+		args.Basis.Seen = &basis.Seen
+	}
+	if subject.ReadsCounts {
+		args.Basis.Counts = &basis.Counts
+	}
+	if subject.ReadsComposioSession {
+		args.Basis.Session = &basis.Session
+	}
+	for _, step := range c.Dispatched {
+		args.Classes = append(append(args.Classes, step.Class), step.Also...)
+		args.Resources, args.Last = append(args.Resources, step.Resource), step.ID
+	}
+	for i, one := range c.Spend {
+		limit := one.Limit
+		args.Spend = append(args.Spend, spend{limit.Key, limit.Count, micros(limit.Window), micros(one.Grain()), one.Actions, c.Wanted(i)})
+	}
+	return args
+}
+
+// Commit implements state.Store. A change that needs nothing shared stays in this process, and adds nothing to the history.
+func (s *Store) Commit(ctx context.Context, c *state.Change) (state.Receipt, error) {
+	if err := c.Check(); err != nil {
+		return state.Receipt{}, err
+	}
+	subject := &c.Subject
+	undo := state.Undo{Agent: subject.Agent, Made: s.local()}
+	// With these, every request of the session goes to the server, whose history is therefore whole.
+	whole := c.TokenID != "" || subject.ReadsSeen || subject.ReadsCounts
+	if !whole && !c.Holds() && (!subject.ReadsComposioSession || subject.ComposioSession == "") {
+		if ahead := s.clock.Load(); ahead != 0 {
+			undo.Tick = max(undo.Made+ahead, s.seen.Load())
+		}
+		return state.Receipt{Parent: s.cache.follow(c), Undo: undo}, nil
+	}
+
+	r, h, err := s.send(ctx, c)
+	if err != nil {
+		return state.Receipt{}, err
+	}
+	if r.Obstacle != state.None {
+		return refusal(c, r)
+	}
+	undo.Tick = r.Tick
+	if h != nil {
+		undo.Held = h
+	}
+	receipt := state.Receipt{Parent: s.cache.follow(c), Undo: undo}
+	if whole {
+		receipt.Parent = r.Parent
+	}
+	if len(r.Approvals) > 0 {
+		used, err := r.approval()
+		if err != nil {
+			s.Settle(receipt, state.Unspent)
+			return state.Receipt{}, err
+		}
+		receipt.Approval = &used
+	}
+	return receipt, nil
+}
+
+// send makes the round trip, refreshes the cache from it, and returns what was taken.
+func (s *Store) send(ctx context.Context, c *state.Change) (*reply, *hold, error) {
+	args, had := s.describe(c), s.View(c.Subject)
+	args.CachedSeen = had.Version.Seen
+	var h *hold
+	if c.Holds() {
+		h = s.newHold(c)
+		args.Hold = h.ID
+	}
+	r, err := exchange(ctx, s, request[*change]{Op: "commit", Args: args, Settle: s.holds.urgent(c.Write)})
+	if err == nil && r.History != nil {
+		s.cache.setHistory(named{args.Agent, args.Session}, r.History, had, r.Tick)
+		err = s.cache.setSession(args.ComposioSession, r.Session, r.Tick)
+	}
+	if _, unanswered := errors.AsType[*serverError](err); unanswered && h != nil {
+		s.holds.abandon(h)
+	}
+	if err != nil || r.Obstacle != state.None || h == nil {
+		return r, nil, err
+	}
+	s.holds.add(h)
+	return r, h, nil
+}
+
+func refusal(c *state.Change, r *reply) (state.Receipt, error) {
+	receipt := state.Receipt{Obstacle: r.Obstacle}
+	switch r.Obstacle {
+	case state.LimitReached:
+		receipt.Exceeded, receipt.RetryAfter = r.Exceeded, time.Duration(r.Wait)*time.Microsecond
+		if r.Closed {
+			return state.Receipt{}, fmt.Errorf("%w, so limit %s is closed for %s",
+				ErrLimitsLost, c.Spend[r.Exceeded].Limit.Rule, receipt.RetryAfter.Round(time.Second))
+		}
+	case state.WriteInFlight:
+		retry := make(chan struct{})
+		time.AfterFunc(retryEvery, func() { close(retry) })
+		receipt.Retry = retry
+	}
+	return receipt, nil
+}

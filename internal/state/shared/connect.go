@@ -1,0 +1,101 @@
+package shared
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// The client would print each failed dial to standard error; callers get the same error.
+func init() { logging.Disable() }
+
+var schemes = map[string]string{"redis": "redis", "rediss": "rediss", "valkey": "redis", "valkeys": "rediss"}
+
+// Check reports what is wrong with the options, without connecting.
+func (o Options) Check() error {
+	_, err := clientOptions(o)
+	return err
+}
+
+// clientOptions quotes no part of the URL in its errors: a mistyped one can have its password anywhere.
+func clientOptions(o Options) (*redis.Options, error) {
+	errForm := errors.New("the state URL must have the form redis://[user:password@]host[:port][/database], " +
+		"or begin rediss://, valkey:// or valkeys://; percent-encode a password in it")
+	address, err := url.Parse(o.URL)
+	if err != nil || schemes[address.Scheme] == "" || address.Hostname() == "" || address.RawQuery != "" || address.Fragment != "" {
+		return nil, errForm
+	}
+	address.Scheme = schemes[address.Scheme]
+	config, err := redis.ParseURL(address.String())
+	if err != nil {
+		return nil, errForm
+	}
+	if len(o.CA) > 0 {
+		if config.TLSConfig == nil {
+			return nil, errors.New("a CA for the state server needs a rediss:// or valkeys:// URL")
+		}
+		config.TLSConfig.RootCAs = x509.NewCertPool()
+		if !config.TLSConfig.RootCAs.AppendCertsFromPEM(o.CA) {
+			return nil, errors.New("the CA for the state server holds no PEM certificate")
+		}
+	}
+	config.Password = cmp.Or(o.Password, config.Password)
+	config.MaxRetries, config.DialerRetries = -1, 1
+	config.DialTimeout, config.ContextTimeoutEnabled = patience, true
+	config.PoolSize = 64
+	config.Protocol, config.DisableIdentity = 2, true
+	config.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	return config, nil
+}
+
+// greet runs before anything else on a new connection, so a restarted server is noticed before it admits a request.
+func (s *Store) greet(ctx context.Context, conn *redis.Conn) error {
+	info := conn.InfoMap(ctx)
+	if err := info.Err(); err != nil {
+		return err
+	}
+	if policy := info.Item("Memory", "maxmemory_policy"); policy != "noeviction" && info.Item("Memory", "maxmemory") != "0" {
+		return fmt.Errorf("maxmemory-policy is %q, which would forget state: set it to noeviction", policy)
+	}
+	// A server that hides its settings is taken not to sync.
+	settings := conn.ConfigGet(ctx, "*append*").Val()
+	hello := request[noArgs]{
+		Op: "hello", Run: info.Item("Server", "run_id"),
+		Durable: settings["appendonly"] == "yes" && settings["appendfsync"] == "always" && settings["no-appendfsync-on-rewrite"] != "yes",
+	}
+	if hello.Run == "" {
+		return errors.New("INFO gives no run_id, so a restart could not be noticed")
+	}
+	s.serverRun.Store(&hello.Run)
+	_, err := run(ctx, s, conn, hello)
+	return err
+}
+
+// serverError is a failure to get an answer from the server.
+type serverError struct {
+	text  string
+	cause error
+}
+
+func (e *serverError) Error() string { return e.text }
+func (e *serverError) Unwrap() error { return e.cause }
+
+// explain names the server. It takes the password out, as a server echoes a command that it does not know.
+func (s *Store) explain(err error) error {
+	if _, done := errors.AsType[*serverError](err); done {
+		return err
+	}
+	config, text := s.client.Options(), err.Error()
+	if config.Password != "" {
+		text = strings.ReplaceAll(text, config.Password, "…")
+	}
+	return &serverError{"state server " + config.Addr + ": " + text, err}
+}

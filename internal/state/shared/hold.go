@@ -1,0 +1,181 @@
+package shared
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+const (
+	// gatherFor is how long settlements wait for others to share a round trip with.
+	gatherFor = 2 * time.Millisecond
+	// batchSize bounds how much one background call does, as the server does nothing else meanwhile.
+	batchSize = 256
+	// maxAbandoned bounds the queue while requests keep failing.
+	maxAbandoned = 1024
+)
+
+// hold is what an admitted request took on the server. Its fields are those that a restore sends.
+type hold struct {
+	ID      string `json:"id"`
+	Agent   string `json:"agent"`
+	Write   string `json:"write,omitzero"`
+	Rebinds string `json:"rebinds,omitzero"`
+
+	store  *Store
+	digest state.Digest
+	// lostUntil is set, by the local clock, once its answer was lost.
+	lostUntil int64
+}
+
+type settlement struct {
+	ID   string     `json:"id"`
+	Fate state.Fate `json:"fate"`
+	hold *hold
+}
+
+// holds is this replica's requests in flight or lately lost, and the settlements that the server has yet to confirm.
+type holds struct {
+	replica  string
+	count    atomic.Uint64
+	wake     chan struct{}
+	flushing sync.Mutex
+
+	mu    sync.Mutex
+	open  map[string]*hold
+	queue []settlement
+}
+
+func (s *Store) newHold(c *state.Change) *hold {
+	h := &hold{
+		ID:    s.holds.replica + strconv.FormatUint(s.holds.count.Add(1), 36),
+		Agent: c.Subject.Agent, Write: digestText(c.Write), store: s, digest: c.Write,
+	}
+	if c.RebindsSession() {
+		h.Rebinds = strings.Clone(c.Subject.ComposioSession)
+	}
+	return h
+}
+
+func (hs *holds) add(h *hold) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	hs.open[h.ID] = h
+}
+
+// abandon gives back what a commit may have taken before its reply was lost. Failing that, it stays spent.
+func (hs *holds) abandon(h *hold) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if len(hs.queue) < maxAbandoned {
+		hs.enqueue(h, state.Unspent)
+	}
+}
+
+func (hs *holds) enqueue(h *hold, fate state.Fate) {
+	hs.queue = append(hs.queue, settlement{h.ID, fate, h})
+	select {
+	case hs.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Settle implements state.Store.
+func (s *Store) Settle(receipt state.Receipt, fate state.Fate) {
+	if receipt.Undo.Held != nil {
+		receipt.Undo.Held.Release(fate)
+	}
+}
+
+func (h *hold) Release(fate state.Fate) {
+	hs := &h.store.holds
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if hs.open[h.ID] == nil || h.lostUntil != 0 {
+		return
+	}
+	if fate == state.Lost {
+		h.lostUntil = h.store.local() + micros(state.DuplicateWindow)
+	} else {
+		delete(hs.open, h.ID)
+	}
+	hs.enqueue(h, fate)
+}
+
+// urgent returns the queued settlements that could change the answer to a request with that write.
+// The request carries them, so that it need not wait for the queue; the server ignores a repeat.
+func (hs *holds) urgent(write state.Digest) (urgent []settlement) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	for _, queued := range hs.queue {
+		if h := queued.hold; queued.Fate == state.Unspent || h.Rebinds != "" || h.Write != "" && h.digest == write {
+			urgent = append(urgent, queued)
+		}
+	}
+	return urgent
+}
+
+// current forgets the lost holds that are old enough, and returns those in flight and the other lost ones.
+func (hs *holds) current(now int64) (inFlight, lost []*hold) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	for id, h := range hs.open {
+		switch {
+		case h.lostUntil == 0:
+			inFlight = append(inFlight, h)
+		case h.lostUntil > now:
+			lost = append(lost, h)
+		default:
+			delete(hs.open, id)
+		}
+	}
+	return inFlight, lost
+}
+
+// flush sends the settlements that are queued now.
+func (s *Store) flush(ctx context.Context) error {
+	hs := &s.holds
+	hs.flushing.Lock()
+	defer hs.flushing.Unlock()
+	hs.mu.Lock()
+	queued := slices.Clone(hs.queue)
+	hs.mu.Unlock()
+	for batch := range slices.Chunk(queued, batchSize) {
+		if _, err := exchange(ctx, s, request[noArgs]{Op: "settle", Settle: batch}); err != nil {
+			return err
+		}
+		hs.mu.Lock()
+		hs.queue = slices.Delete(hs.queue, 0, len(batch))
+		hs.mu.Unlock()
+	}
+	return nil
+}
+
+func (s *Store) keepSettling(ctx context.Context) {
+	for {
+		select {
+		case <-s.holds.wake:
+		case <-ctx.Done():
+			return
+		}
+		for wait := gatherFor; pause(ctx, wait) && s.flush(ctx) != nil; {
+			wait = beatEvery / 2
+		}
+	}
+}
+
+// pause reports whether it waited for the whole span.
+func pause(ctx context.Context, span time.Duration) bool {
+	select {
+	case <-time.After(span):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,71 @@
+package shared
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+type lesson struct {
+	ID      string `json:"id"`
+	Agent   string `json:"agent"`
+	Deleted bool   `json:"deleted"`
+	// Tick is no later than the request's commit, which was Age ago.
+	Tick     int64  `json:"tick"`
+	Age      int64  `json:"age"`
+	Hold     string `json:"hold"`
+	User     string `json:"user"`
+	Creator  string `json:"creator"`
+	Accounts string `json:"accounts"`
+}
+
+// Learn implements state.Store.
+func (s *Store) Learn(ctx context.Context, l state.Lesson) error {
+	if err := l.Check(); err != nil {
+		return err
+	}
+	undo := l.Receipt.Undo
+	args := lesson{
+		ID: l.ID, Agent: undo.Agent, Deleted: l.Deleted, Tick: undo.Tick, Age: s.local() - undo.Made,
+		User: l.Session.User, Creator: l.Session.Creator,
+	}
+	if h, ok := undo.Held.(*hold); ok {
+		args.Hold = h.ID
+	}
+	if len(l.Session.Accounts) > 0 {
+		// The script compares the text, so equal accounts must give equal bytes.
+		accounts, err := json.Marshal(l.Session.Accounts, json.Deterministic(true))
+		if err != nil {
+			return err
+		}
+		args.Accounts = string(accounts)
+	}
+	if undo.Made == 0 {
+		args.Age = micros(state.LessonWindow)
+	} else if undo.Tick == 0 { // committed before the server had ever answered
+		if err := s.Ping(ctx); err != nil {
+			return err
+		}
+		args.Tick = undo.Made + s.clock.Load()
+	}
+	r, err := call(ctx, s, "learn", args)
+	if err != nil {
+		return err
+	}
+	return s.cache.setSession(l.ID, r.Session, r.Tick)
+}
+
+// ResetSession implements state.Store.
+func (s *Store) ResetSession(ctx context.Context, agent, session string) error {
+	r, err := call(ctx, s, "reset", struct {
+		Agent   string `json:"agent"`
+		Session string `json:"session"`
+	}{agent, session})
+	if err != nil {
+		return err
+	}
+	s.cache.setHistory(named{agent, session}, &shownHistory{}, state.View{}, r.Tick)
+	return nil
+}

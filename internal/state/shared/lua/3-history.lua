@@ -1,0 +1,46 @@
+local function insert(set, item)
+  for _, have in ipairs(set) do
+    if have == item then return false end
+  end
+  set[#set + 1] = item
+  return true
+end
+
+local function blankHistory(agent)
+  return { owner = agent, expires = 0, classes = {}, resources = {}, actions = 0, denials = 0, seen = 0, counts = 0 }
+end
+
+-- extend adds to a history in memory, and reports whether its sets grew.
+local function extend(history, more)
+  local grew = false
+  for _, class in ipairs(more.classes or none) do grew = insert(history.classes, class) or grew end
+  for _, resource in ipairs(more.resources or none) do grew = insert(history.resources, resource) or grew end
+  return grew
+end
+
+-- showHistory leaves out the sets when the replica has them.
+local function showHistory(history, cached)
+  reply.history = {
+    seen = digits(history.seen), counts = digits(history.counts), expires = digits(history.expires),
+    actions = history.actions, denials = history.denials,
+  }
+  if history.seen ~= cached and history.seen ~= 0 then
+    reply.history.classes, reply.history.resources = history.classes, history.resources
+  end
+end
+
+function operations.reset(subject)
+  drop('histories', keyOf(subject.agent, subject.session))
+  tick()
+end
+
+function operations.revoke(revocation)
+  local row = stored('revocations', revocation.token)
+  if not row and not room('revocations', '', 1) then return end
+  put('revocations', revocation.token, { owner = '', expires = math.max(row and row.expires or 0, now + revocation.lasts) })
+  note('revoked', tick())
+end
+
+function operations.revoked(revocation)
+  reply.yes = live('revocations', revocation.token) ~= nil
+end

@@ -1,0 +1,81 @@
+-- 'approvals' is keyed by agent and digest, 'ids' finds that key, 'pending' lists and counts, and
+-- 'details' weighs what is kept in keys of their own, which a script need not read.
+
+local function standing(key)
+  local approval = live('approvals', key)
+  -- One from before a loss may have been used since.
+  if approval and approval.tick > meta.lost then return approval end
+end
+
+local function approvalByID(id)
+  local index = live('ids', id)
+  local approval = index and standing(index.key)
+  if approval and approval.id == id then return approval, index.key end
+end
+
+local function putApproval(key, approval)
+  put('approvals', key, approval)
+  put('ids', approval.id, { owner = approval.owner, expires = approval.expires, key = key })
+end
+
+local function showApproval(approval)
+  reply.approvals = reply.approvals or {}
+  table.insert(reply.approvals, {
+    id = approval.id, agent = approval.owner, about = approval.about, status = approval.status, by = approval.by,
+    asked = digits(approval.asked), decided = digits(approval.decided or 0), expires = digits(approval.expires),
+  })
+end
+
+local function endPending(id)
+  drop('pending', id)
+  drop('details', id)
+  call('DEL', prefix .. 'details:of:' .. id)
+end
+
+function operations.ask(ask)
+  local key, details = keyOf(ask.agent, ask.digest), ARGV[2]
+  local approval = standing(key)
+  if approval then return showApproval(approval) end
+  local void = stored('approvals', key)
+  if void then endPending(void.id) end
+  if not (room('approvals', ask.agent, 1) and room('pending', ask.agent, 1, ask.maxPending)
+    and room('details', ask.agent, #details)) then return end
+
+  local expires = now + ask.lasts
+  approval = { owner = ask.agent, id = ask.id, about = ask.about, status = 'pending', asked = now, expires = expires, tick = tick() }
+  putApproval(key, approval)
+  put('pending', ask.id, { owner = ask.agent, expires = expires })
+  if #details > 0 then
+    put('details', ask.id, { owner = ask.agent, expires = expires, weight = #details })
+    call('SET', prefix .. 'details:of:' .. ask.id, details, 'PX', digits(math.ceil(ask.lasts / 1000)))
+  end
+  reply.yes = true
+  showApproval(approval)
+end
+
+function operations.approval(id)
+  local approval = approvalByID(id)
+  if approval then showApproval(approval) end
+end
+
+function operations.decide(decision)
+  local approval, key = approvalByID(decision.id)
+  if not approval or approval.status ~= 'pending' then return end
+  approval.status, approval.by, approval.tick = decision.status, decision.by, tick()
+  approval.decided, approval.expires = now, now + decision.lasts
+  putApproval(key, approval)
+  endPending(decision.id)
+  showApproval(approval)
+end
+
+function operations.pending()
+  for _, id in ipairs(call('ZRANGEBYSCORE', prefix .. 'pending:expiry', digits(now), '+inf')) do operations.approval(id) end
+end
+
+function operations.watch(span)
+  note('watched', math.max(meta.watched or 0, now + span))
+end
+
+function operations.watched()
+  reply.yes = (meta.watched or 0) > now
+end

@@ -1,0 +1,54 @@
+function operations.ping() tick() end
+
+-- settle has nothing to do beyond the settlements that any request may carry.
+function operations.settle() end
+
+function operations.beat(holds)
+  for _, id in ipairs(holds or none) do
+    local hold = stored('holds', id)
+    if hold then leaseHold(id, hold, 0) end
+  end
+  for name in pairs(bounds) do sweep(name) end
+  reply.revoked = digits(meta.revoked or 0)
+end
+
+-- restore merges in what a replica remembers. It can only make the store refuse more, and ignores the bounds.
+function operations.restore(memory)
+  local at = tick()
+  for _, revocation in ipairs(memory.revocations or none) do
+    put('revocations', revocation.token, { owner = '', expires = now + revocation.lasts })
+    note('revoked', at)
+  end
+  for _, kept in ipairs(memory.histories or none) do
+    local key = keyOf(kept.agent, kept.session)
+    local history = live('histories', key) or blankHistory(kept.agent)
+    if extend(history, kept) then history.seen = at end
+    history.actions, history.denials = math.max(history.actions, kept.actions), math.max(history.denials, kept.denials)
+    history.counts, history.expires = at, math.max(history.expires, kept.expires)
+    put('histories', key, history)
+  end
+  for _, hold in ipairs(memory.holds or none) do
+    markWrite(hold.id, { owner = hold.agent, write = hold.write and keyOf(hold.agent, hold.write) }, now)
+    if hold.rebinds then markRebinding(hold.rebinds, hold.agent, hold.id, nil, now + duplicateWindow) end
+  end
+  note('quiet', math.max(meta.quiet or 0, now + grace / 3))
+end
+
+if meta.format and meta.format ~= 1 then
+  return redis.error_reply('ERR the keys under this prefix are in the format of a later release')
+end
+detectLoss()
+if request.op == 'restore' then
+  operations.restore(request.args)
+elseif request.seen > 0 and request.seen < meta.lost then
+  reply.lost = digits(meta.lost)
+elseif request.op ~= 'hello' then
+  for _, settlement in ipairs(request.settle or none) do settle(settlement.id, settlement.fate) end
+  if (meta.quiet or 0) > now and request.op ~= 'beat' and request.op ~= 'settle' then
+    reply.quiet = true
+  else
+    operations[request.op](request.args)
+  end
+end
+reply.now, reply.tick = digits(now), digits(meta.tick)
+return cjson.encode(reply)

@@ -1,0 +1,145 @@
+package shared
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+//go:embed lua/*.lua
+var luaFiles embed.FS
+
+// newScript joins the script's files, after the constants that they share with this package.
+func newScript(b state.Bounds) *redis.Script {
+	var source strings.Builder
+	source.WriteString("local bounds = {")
+	for _, table := range []struct {
+		name string
+		state.Bound
+	}{
+		{"histories", b.Histories}, {"limits", b.Limits}, {"writes", b.Writes}, {"holds", b.Writes},
+		{"sessions", b.Sessions}, {"rebinds", b.Rebinds}, {"revocations", b.Revocations},
+		{"approvals", b.Approvals}, {"ids", b.Approvals}, {"pending", b.Approvals}, {"details", b.Details},
+	} {
+		fmt.Fprintf(&source, "%s = {%d, %d}, ", table.name, table.PerAgent, table.Total)
+	}
+	fmt.Fprintf(&source, "}\nlocal maxResources = %d\n", state.MaxResources)
+	fmt.Fprintf(&source, "local duplicateWindow, lessonWindow, historyIdle, sessionIdle, lease, grace = %d, %d, %d, %d, %d, %d\n",
+		micros(state.DuplicateWindow), micros(state.LessonWindow), micros(state.HistoryIdle), micros(state.SessionIdle),
+		micros(lease), micros(grace))
+	fmt.Fprintf(&source, "local fates = {lost = %d, unspent = %d}\n", state.Lost, state.Unspent)
+	fmt.Fprintf(&source, "local obstacles = {tokenRevoked = %d, stale = %d, writeLost = %d, writeInFlight = %d, limitReached = %d, notApproved = %d}\n",
+		state.TokenRevoked, state.Stale, state.WriteLost, state.WriteInFlight, state.LimitReached, state.NotApproved)
+	names, _ := fs.Glob(luaFiles, "lua/*.lua") // compiled in: neither this nor reading can fail
+	for _, name := range names {
+		text, _ := luaFiles.ReadFile(name)
+		source.Write(text)
+	}
+	return redis.NewScript(source.String())
+}
+
+// micros gives a span as the script counts it.
+func micros(span time.Duration) int64 { return span.Microseconds() }
+
+// request is what the script is called with.
+type request[Args any] struct {
+	Op   string `json:"op"`
+	Args Args   `json:"args"`
+	// Seen is the latest tick that this replica has been told of.
+	Seen    int64        `json:"seen"`
+	Run     string       `json:"run"`
+	Durable bool         `json:"durable,omitzero"`
+	Skew    int64        `json:"skew,omitzero"`
+	Settle  []settlement `json:"settle,omitempty"`
+
+	details []byte
+}
+
+type noArgs struct{}
+
+// reply is what it answers. Numbers too long for Lua's JSON come as text.
+type reply struct {
+	Now  int64 `json:"now,string"`
+	Tick int64 `json:"tick,string"`
+	// Lost is the tick of a loss that this replica has yet to answer, and Quiet says that others are given time to.
+	Lost  int64  `json:"lost,string"`
+	Quiet bool   `json:"quiet"`
+	Full  string `json:"full"`
+
+	Obstacle state.Obstacle `json:"obstacle"`
+	Exceeded int            `json:"exceeded"`
+	Wait     int64          `json:"wait,string"`
+	Closed   bool           `json:"closed"`
+	Parent   string         `json:"parent"`
+	History  *shownHistory  `json:"history"`
+	Session  *shownSession  `json:"session"`
+
+	Approvals []shownApproval `json:"approvals"`
+	Yes       bool            `json:"yes"`
+	Revoked   int64           `json:"revoked,string"`
+}
+
+// ErrRecovering means that the server has just restarted, and that the replicas are checking it for loss.
+var ErrRecovering = errors.New("the state server has restarted and is being checked")
+
+// run calls the script once. It never retries: a request whose reply was lost may have taken effect.
+func run[Args any](ctx context.Context, s *Store, via redis.Scripter, q request[Args]) (*reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	q.Seen, q.Skew = s.seen.Load(), s.skew.Load()
+	if q.Run == "" {
+		q.Run = *s.serverRun.Load()
+	}
+	encoded, err := json.Marshal(&q)
+	if err != nil {
+		return nil, err
+	}
+	text, err := s.script.Run(ctx, via, s.keys, encoded, q.details).Text()
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	r := new(reply)
+	if err := json.Unmarshal([]byte(text), r); err != nil {
+		return nil, s.explain(err)
+	}
+	s.clock.Store(r.Now - s.local())
+	return r, nil
+}
+
+// exchange runs a request, and turns what the script refused into an error.
+func exchange[Args any](ctx context.Context, s *Store, q request[Args]) (*reply, error) {
+	if q.Settle == nil {
+		q.Settle = s.holds.urgent(state.Digest{})
+	}
+	r, err := run(ctx, s, s.client, q)
+	if err != nil {
+		return nil, err
+	}
+	if r.Lost != 0 {
+		raise(&s.lost, r.Lost)
+		return nil, ErrRecovering
+	}
+	raise(&s.seen, r.Tick)
+	switch {
+	case r.Quiet:
+		return nil, ErrRecovering
+	case r.Full == "pending":
+		return nil, state.ErrTooManyPending
+	case r.Full != "":
+		return nil, state.Full(r.Full)
+	}
+	return r, nil
+}
+
+func call[Args any](ctx context.Context, s *Store, op string, args Args) (*reply, error) {
+	return exchange(ctx, s, request[Args]{Op: op, Args: args})
+}

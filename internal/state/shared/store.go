@@ -1,0 +1,123 @@
+// Package shared is the state store that replicas keep together on a Valkey or Redis server.
+//
+// Every operation is one call of one Lua script, on the server's clock. A replica judges on
+// what it has cached, and the script says whether that was current.
+package shared
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+const (
+	// patience is how long a call waits for the server.
+	patience = time.Second
+	// beatEvery is how often a replica renews its leases, which last for lease, and looks for a loss.
+	beatEvery = 500 * time.Millisecond
+	lease     = 10 * time.Second
+	// grace is how long a restarted server refuses, so that every live replica can check it first.
+	grace = 3 * beatEvery
+)
+
+// DefaultPrefix begins every key unless Options.Prefix says otherwise.
+const DefaultPrefix = "firma:"
+
+// Options say where the server is.
+type Options struct {
+	// URL begins redis://, rediss://, valkey:// or valkeys://. It may hold a user, a password and a database.
+	URL string
+	// Password replaces any in the URL.
+	Password string
+	// CA holds, as PEM, the roots to trust instead of the system's.
+	CA []byte
+	// Prefix begins every key. Replicas share state when theirs are equal.
+	Prefix string
+}
+
+// Store implements state.Store.
+type Store struct {
+	client *redis.Client
+	script *redis.Script
+	keys   []string
+	opened time.Time
+	close  func() error
+
+	// seen is the latest tick heard of, and lost that of the latest loss.
+	seen, lost atomic.Int64
+	// clock is at most what the server's clock is ahead of local; zero until it has answered.
+	clock atomic.Int64
+	// skew moves both clocks, which tests cannot do to a server.
+	skew      atomic.Int64
+	serverRun atomic.Pointer[string]
+
+	cache       cache
+	holds       holds
+	revocations revocations
+}
+
+var _ state.Store = (*Store)(nil)
+
+// Open returns a store without waiting for its server, which need not be up.
+func Open(options Options) (*Store, error) { return open(options, state.DefaultBounds) }
+
+func open(options Options, bounds state.Bounds) (*Store, error) {
+	config, err := clientOptions(options)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		script: newScript(bounds), keys: []string{cmp.Or(options.Prefix, DefaultPrefix)}, opened: time.Now(),
+		cache:       cache{histories: map[named]cachedHistory{}, sessions: map[string]cachedSession{}},
+		holds:       holds{replica: rand.Text()[:13], open: map[string]*hold{}, wake: make(chan struct{}, 1)},
+		revocations: revocations{until: map[string]int64{}},
+	}
+	s.serverRun.Store(new(string))
+	config.OnConnect = s.greet
+	s.client = redis.NewClient(config)
+
+	ctx, stop := context.WithCancel(context.Background())
+	var background sync.WaitGroup
+	background.Go(func() { s.keepSettling(ctx) })
+	background.Go(func() { s.keepBeating(ctx) })
+	s.close = sync.OnceValue(func() error {
+		stop()
+		background.Wait()
+		_ = s.flush(context.Background()) // what is left turns into lost writes
+		return s.client.Close()
+	})
+	return s, nil
+}
+
+// Close sends what is left to settle, if the server answers, and disconnects.
+func (s *Store) Close() error { return s.close() }
+
+// Ping implements state.Store. When it succeeds, the server has all that this replica has settled.
+func (s *Store) Ping(ctx context.Context) error {
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	_, err := call(ctx, s, "ping", noArgs{})
+	return err
+}
+
+// local is this process's steady clock, in microseconds. It is never zero.
+func (s *Store) local() int64 { return 1 + micros(time.Since(s.opened)) + s.skew.Load() }
+
+// until is how far off t is by this process's wall clock, which is the one that judges tokens.
+func (s *Store) until(t time.Time) int64 { return micros(time.Until(t)) - s.skew.Load() }
+
+func raise(highest *atomic.Int64, to int64) {
+	for {
+		if old := highest.Load(); to <= old || highest.CompareAndSwap(old, to) {
+			return
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package statetest
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// fillers each take one new row of a table, named by the agent and a text.
+var fillers = map[string]struct {
+	bound func(*state.Bounds) *state.Bound
+	take  func(c *Client, agent, name string) error
+}{
+	"histories": {func(b *state.Bounds) *state.Bound { return &b.Histories }, func(c *Client, agent, name string) error {
+		change := Watched(Read("a"))
+		change.Subject.Session = name
+		return c.try(agent, change)
+	}},
+	"limits": {func(b *state.Bounds) *state.Bound { return &b.Limits }, func(c *Client, agent, name string) error {
+		change := Limited(1, 5)
+		change.Spend[0].Limit.Key = name
+		return c.try(agent, change)
+	}},
+	"writes": {func(b *state.Bounds) *state.Bound { return &b.Writes }, func(c *Client, agent, name string) error {
+		return c.try(agent, Write(name))
+	}},
+	"rebinds": {func(b *state.Bounds) *state.Bound { return &b.Rebinds }, func(c *Client, agent, name string) error {
+		return c.try(agent, state.Change{Subject: state.Subject{ComposioSession: agent + name}, Rebinds: true})
+	}},
+	"sessions": {func(b *state.Bounds) *state.Bound { return &b.Sessions }, func(c *Client, agent, name string) error {
+		receipt := c.Expect(state.None, as(agent, state.Change{}))
+		return c.Learn(c.Context(), state.Lesson{Receipt: receipt, ID: agent + name, Session: *Bound("ca_1")})
+	}},
+	"approvals": {func(b *state.Bounds) *state.Bound { return &b.Approvals }, askOneByte},
+	"details":   {func(b *state.Bounds) *state.Bound { return &b.Details }, askOneByte},
+}
+
+func askOneByte(c *Client, agent, name string) error {
+	request := Request(agent+name, name)
+	request.Agent, request.Details = agent, []byte{1}
+	_, _, err := c.Ask(c.Context(), request, 100)
+	return err
+}
+
+func (c *Client) try(agent string, change state.Change) error {
+	_, receipt, err := Admit(c.T, c.Store, as(agent, change))
+	c.Equal(receipt.Obstacle, state.None)
+	c.Settle(receipt, state.Lost)
+	return err
+}
+
+func testBounds(t *testing.T, deploy func(*testing.T, state.Bounds) Deployment) {
+	for name, filler := range fillers {
+		t.Run(name, func(t *testing.T) {
+			bounds := state.DefaultBounds
+			*filler.bound(&bounds) = state.Bound{PerAgent: 2, Total: 3}
+			c := newClient(t, deploy(t, bounds))
+			for round := range 2 {
+				take := func(agent, name string) error { return filler.take(c, agent, name+strconv.Itoa(round)) }
+				c.Must(take("greedy", "a"))
+				c.Must(take("greedy", "b"))
+				c.Is(take("greedy", "c"), state.ErrFull)
+				c.Must(take("modest", "a"))
+				c.Is(take("late", "a"), state.ErrFull)
+				c.advance(state.SessionIdle + 2*time.Hour)
+			}
+		})
+	}
+	t.Run("revocations", func(t *testing.T) {
+		bounds := state.DefaultBounds
+		bounds.Revocations = state.Bound{PerAgent: 1, Total: 1}
+		c, expires := newClient(t, deploy(t, bounds)), time.Now().Add(time.Hour)
+		c.Must(c.Revoke(c.Context(), "t1", expires))
+		c.Is(c.Revoke(c.Context(), "t2", expires), state.ErrFull)
+		c.Equal(c.IsRevoked("t1"), true)
+	})
+	t.Run("resources", func(t *testing.T) {
+		c, batch := newClient(t, deploy(t, state.DefaultBounds)), Watched(state.Change{Subject: Agent})
+		for i := range state.MaxResources {
+			batch.Dispatched = append(batch.Dispatched, state.Step{Resource: strconv.Itoa(i), Class: readClass})
+		}
+		c.Send(batch, state.Answered)
+		c.Is(c.try(Agent.Agent, Watched(Limited(1, 1))), state.ErrFull)
+		c.Equal(len(c.Current(Agent).History.Seen.Resources), state.MaxResources)
+		batch.Dispatched, batch.Spend = batch.Dispatched[:1], Limited(1, 1).Spend
+		c.Send(batch, state.Answered)
+	})
+}

@@ -1,0 +1,130 @@
+package statetest
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+func (c *Client) commitOn(basis state.View, change state.Change) state.Obstacle {
+	c.Helper()
+	change.Basis = basis.Version
+	receipt, err := c.Commit(c.Context(), &change)
+	c.Must(err)
+	return receipt.Obstacle
+}
+
+var historyCases = map[string]func(*Client){
+	"history gathers steps and denials": func(c *Client) {
+		batch := Watched(Write("b"))
+		batch.Dispatched = append(batch.Dispatched, state.Step{ID: "c", Resource: "composio://é/\"Z", Class: writeClass, Also: []action.Class{"calendar.delete"}})
+		c.Equal(c.Send(Watched(Read("a")), state.Answered).Parent, "")
+		c.Equal(c.other().Send(batch, state.Unspent).Parent, "a")
+		c.Equal(c.Expect(state.None, Watched(state.Change{Subject: Agent, Denials: 2})).Parent, "c")
+		c.Equal(c.other().Current(Agent).History, action.History{Actions: 3, Denials: 2, Seen: &action.Seen{
+			Classes:   []action.Class{"calendar.delete", writeClass, readClass},
+			Resources: []string{"composio://gmail/SEND", "composio://notion/READ", "composio://é/\"Z"},
+		}})
+		for _, stranger := range []state.Subject{{Agent: "mailer", Session: "s2"}, {Agent: "mailers", Session: "1"}} {
+			c.Equal(c.Current(stranger), state.View{})
+		}
+	},
+	"the parent is known when no rule reads history": func(c *Client) {
+		c.Send(Read("a"), state.Answered)
+		c.Equal(c.Send(Write("b"), state.Answered).Parent, "a")
+		c.Equal(c.Send(Read("c"), state.Answered).Parent, "b")
+		c.Equal(c.Send(Write("d"), state.Answered).Parent, "c")
+	},
+	"a view is stale only in the parts that are read": func(c *Client) {
+		seen, counts := Read("x"), Read("x")
+		seen.Subject.ReadsSeen, counts.Subject.ReadsCounts = true, true
+		empty := c.View(Agent)
+		c.other().Send(seen, state.Answered)
+		c.Equal(c.commitOn(empty, seen), state.Stale)
+		first := c.View(Agent)
+		c.Equal(first.History.Actions, int64(1))
+		c.other().Send(seen, state.Answered)
+		c.Equal(c.commitOn(first, counts), state.Stale)
+		c.Equal(c.commitOn(first, seen), state.None)
+		c.Equal(c.commitOn(empty, Write("w")), state.None)
+	},
+	"the sets keep their address while unchanged": func(c *Client) {
+		c.Send(Watched(Read("a")), state.Answered)
+		before := c.View(Agent).History.Seen
+		c.other().Send(Watched(Read("b")), state.Answered)
+		c.Equal(c.Current(Agent).History.Seen == before, true)
+		c.Send(Watched(Write("c")), state.Answered)
+		c.Equal(before.Classes, []action.Class{readClass})
+	},
+	"of racing requests only one is judged on the empty history": func(c *Client) {
+		var first atomic.Int32
+		var racers sync.WaitGroup
+		for _, replica := range []*Client{c, c.other()} {
+			for range 8 {
+				racers.Go(func() {
+					change := Read("r")
+					change.Subject.ReadsSeen = true
+					if view, _, err := Admit(c.T, replica.Store, change); err == nil && view.History.Seen == nil {
+						first.Add(1)
+					}
+				})
+			}
+		}
+		racers.Wait()
+		c.Equal(first.Load(), int32(1))
+	},
+	"versions do not repeat after a reset": func(c *Client) {
+		c.Send(Watched(Read("a")), state.Answered)
+		old := c.View(Agent)
+		c.Must(c.other().ResetSession(c.Context(), Agent.Agent, Agent.Session))
+		c.Equal(c.Current(Agent), state.View{})
+		c.Equal(c.Send(Watched(Write("b")), state.Answered).Parent, "")
+		c.Equal(c.commitOn(old, Watched(Read("c"))), state.Stale)
+	},
+	"history lasts an idle day, which a denial renews": func(c *Client) {
+		c.Send(Watched(Read("a")), state.Answered)
+		c.advance(23 * time.Hour)
+		c.Expect(state.None, Watched(state.Change{Subject: Agent, Denials: 1}))
+		c.advance(23 * time.Hour)
+		c.Equal(c.Current(Agent).History.Actions, int64(1))
+		c.advance(25 * time.Hour)
+		c.Equal(c.Current(Agent), state.View{})
+	},
+	"history lasts as long as its token": func(c *Client) {
+		change := Watched(Read("a"))
+		change.Subject.SessionExpires = time.Now().Add(72 * time.Hour)
+		c.Send(change, state.Answered)
+		c.advance(71 * time.Hour)
+		c.Equal(c.Current(Agent).History.Actions, int64(1))
+	},
+	"a revocation comes first and lasts until the token expires": func(c *Client) {
+		change := Limited(2, 1)
+		change.TokenID = "t1"
+		c.Must(c.Revoke(c.Context(), "t1", time.Now().Add(time.Hour)))
+		c.Must(c.Revoke(c.Context(), "t1", time.Now().Add(time.Minute)))
+		c.advance(59 * time.Minute)
+		c.other().Expect(state.TokenRevoked, change)
+		c.Expect(state.None, state.Change{Subject: Agent, TokenID: "t2"})
+		c.Equal(c.IsRevoked("t1"), true)
+		c.advance(time.Hour)
+		c.Equal(c.IsRevoked("t1"), false)
+	},
+	"a long name is refused": func(c *Client) {
+		change := Read("a")
+		change.Dispatched[0].Resource = strings.Repeat("x", state.MaxName+1)
+		_, _, err := Admit(c.T, c.Store, change)
+		c.Is(err, state.ErrFull)
+	},
+}
+
+// IsRevoked asks about a token.
+func (c *Client) IsRevoked(token string) bool {
+	c.Helper()
+	revoked, err := c.Revoked(c.Context(), token)
+	c.Must(err)
+	return revoked
+}
