@@ -66,6 +66,12 @@ func (v Value) Raw() []byte {
 	return v.tree.text[n.start:n.end:n.end]
 }
 
+// Span returns where in the text a value that is not absent starts and ends.
+func (v Value) Span() (start, end int) {
+	n := v.tree.nodes[v.at]
+	return int(n.start), int(n.end)
+}
+
 // Bytes returns a string's content with escapes resolved, and nil for other kinds.
 // The bytes may belong to the text.
 func (v Value) Bytes() []byte {

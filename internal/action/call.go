@@ -1,0 +1,94 @@
+package action
+
+import "github.com/firma-composio/caddy-firma/internal/jsontree"
+
+// Call is a decoded request: passed, refused as a whole, or a list of steps.
+type Call struct {
+	// Route is the pattern of the route, without ids. It stands for the request in the log when there are no steps.
+	Route string
+	// Passed means that the request does nothing that needs a decision.
+	Passed bool
+	// Refusal is set when the request as a whole is refused.
+	Refusal *Refusal
+	Steps   []Step
+
+	Via Via
+	// Session is the Tool Router session in the URL.
+	Session string
+	// RPCID is the id of an MCP tools/call, as written, for answering a refusal.
+	RPCID []byte
+	// Answer says what the proxy reads in the answer.
+	Answer Answer
+	// Rebinds says that the request may change the session's accounts, and Binds for which toolkits it names some.
+	Rebinds bool
+	Binds   []string
+	// Warning is advice for the operator about a request that is otherwise fine.
+	Warning string
+}
+
+// Step is one action with what the decoder knows beyond it.
+type Step struct {
+	Action
+	// Refusal is set when the step cannot be judged. Class is then empty if the tool is unknown.
+	Refusal *Refusal
+	// Prose is the text that Composio would turn into arguments.
+	Prose jsontree.Value
+	// BatchAccount is an account named on the enclosing batch, which Composio should ignore.
+	BatchAccount string
+	// AccountIsBound says that the account comes from the MCP URL, not from a claim that Composio might ignore.
+	AccountIsBound bool
+}
+
+// Via is the way in which a request names whom it acts for.
+type Via uint8
+
+// The ways.
+const (
+	// ViaHost is a request to a host that is not Composio's.
+	ViaHost Via = iota
+	// ViaRoute is one of Composio's own routes, such as account management.
+	ViaRoute
+	// ViaDirect names the user and account in its body.
+	ViaDirect
+	// ViaSession acts for a Tool Router session, over REST.
+	ViaSession
+	// ViaMCP acts for whatever the MCP URL stands for.
+	ViaMCP
+	// ViaServerURL names users and accounts in the query of an MCP server's URL.
+	ViaServerURL
+)
+
+// Answer is a kind of upstream answer that the proxy reads rather than only relays.
+type Answer uint8
+
+// The kinds.
+const (
+	AnswerUnread Answer = iota
+	// AnswerNewSession and AnswerSession describe a session, and AnswerNoSession confirms its deletion.
+	AnswerNewSession
+	AnswerSession
+	AnswerNoSession
+	// AnswerRESTTools and AnswerMCPTools list tools, some of which the caller may never call.
+	AnswerRESTTools
+	AnswerMCPTools
+	// AnswerStream was passed as an MCP stream, on a path that also serves an MCP server's settings.
+	AnswerStream
+)
+
+// Reset empties the call for reuse, keeping its storage.
+func (c *Call) Reset() {
+	clear(c.Steps)
+	*c = Call{Steps: c.Steps[:0]}
+}
+
+// Refuse refuses the whole request. Where its steps are known each carries
+// the refusal, so that the log still says which tools were asked for.
+func (c *Call) Refuse(refusal *Refusal) {
+	c.Passed = false
+	if len(c.Steps) == 0 {
+		c.Refusal = refusal
+	}
+	for i := range c.Steps {
+		c.Steps[i].Refusal = refusal
+	}
+}

@@ -1,0 +1,106 @@
+package capability
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/firma-composio/caddy-firma/internal/vault"
+)
+
+// tokenAudience is the token format's version.
+const tokenAudience = "firma/capability/v1"
+
+// MaxLifetime bounds a token's life, and so how long a revocation must be kept.
+const MaxLifetime = 366 * 24 * time.Hour
+
+// maxTokenSize keeps a token within what clients accept in a proxy URL.
+const maxTokenSize = 8 << 10
+
+// Token is what a signed token says. On the wire it is a JWT signed with EdDSA.
+type Token struct {
+	ID      string    `json:"id"`
+	Agent   string    `json:"agent"`
+	Session string    `json:"session"`
+	Expires time.Time `json:"expires"`
+	Rights
+}
+
+type claims struct {
+	jwt.Claims
+	Session string `json:"sid"`
+	Rights
+}
+
+// Signer issues and reads tokens.
+type Signer struct {
+	key ed25519.PrivateKey
+}
+
+// NewSigner returns the signer whose Ed25519 seed is the secret.
+func NewSigner(seed vault.Secret) *Signer {
+	return &Signer{ed25519.NewKeyFromSeed(seed[:])}
+}
+
+// Issue signs a token. Without a session, it starts one of its own.
+func (s *Signer) Issue(agent, session string, rights Rights, lifetime time.Duration) (string, Token, error) {
+	if lifetime < time.Second || lifetime > MaxLifetime {
+		return "", Token{}, errors.New("a token's lifetime must be from one second to 366 days")
+	}
+	now := time.Now()
+	token := Token{ID: rand.Text(), Agent: agent, Session: session, Expires: now.Add(lifetime).Round(time.Second), Rights: rights}
+	if token.Session == "" {
+		token.Session = token.ID
+	}
+	if _, err := token.capability(); err != nil {
+		return "", Token{}, err
+	}
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: s.key}, nil)
+	if err != nil {
+		return "", Token{}, err
+	}
+	text, err := jwt.Signed(signer).Claims(claims{
+		Claims: jwt.Claims{
+			ID: token.ID, Subject: agent, Audience: jwt.Audience{tokenAudience},
+			IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(token.Expires),
+		},
+		Session: token.Session,
+		Rights:  rights,
+	}).Serialize()
+	if len(text) > maxTokenSize {
+		return "", Token{}, fmt.Errorf("the token would be over %d bytes: put long lists in an agent block", maxTokenSize)
+	}
+	return text, token, err
+}
+
+var errNotOurs = errors.New("not a token that this proxy issued")
+
+// Read checks a token's signature and returns what it says, expired or not.
+func (s *Signer) Read(text string) (Token, error) {
+	if len(text) > maxTokenSize {
+		return Token{}, errNotOurs
+	}
+	parsed, err := jwt.ParseSigned(text, []jose.SignatureAlgorithm{jose.EdDSA})
+	if err != nil {
+		return Token{}, errNotOurs
+	}
+	var c claims
+	if parsed.Claims(s.key.Public(), &c) != nil || !c.Audience.Contains(tokenAudience) || c.ID == "" || c.Expiry == nil {
+		return Token{}, errNotOurs
+	}
+	return Token{ID: c.ID, Agent: c.Subject, Session: c.Session, Expires: c.Expiry.Time(), Rights: c.Rights}, nil
+}
+
+func (t Token) capability() (*Capability, error) {
+	c, err := New(t.Agent, t.Session, t.Rights)
+	if err != nil {
+		return nil, err
+	}
+	c.TokenID, c.Expires = t.ID, t.Expires
+	return c, nil
+}
