@@ -18,6 +18,7 @@ import (
 
 const (
 	victimVariable = "STATE_TEST_VICTIM"
+	aloneVariable  = "STATE_TEST_ALONE"
 	victimLimit    = 1 << 30
 )
 
@@ -84,6 +85,15 @@ func failDisk(c *statetest.Client) (heal func()) {
 }
 
 func TestAFailingDiskRefusesAndHeals(t *testing.T) {
+	// In a process of its own, where the limit cannot hit the files that go test writes.
+	if os.Getenv(aloneVariable) == "" {
+		alone := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		alone.Env = append(os.Environ(), aloneVariable+"=1")
+		if output, err := alone.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
 	for name, first := range map[string]state.Change{"write": statetest.Write("w"), "limit": statetest.Limited(1, 1)} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
