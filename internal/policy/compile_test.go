@@ -1,22 +1,23 @@
 package policy
 
 import (
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
 )
 
 func TestMistakesAreRefusedAtLoad(t *testing.T) {
-	const any = "(principal, action, resource);"
+	const head = "(principal, action, resource);"
 	when := forbidWhen
 	for _, c := range [][2]string{
-		{"\npremit " + any, `p.cedar:2: syntax error: unexpected effect: premit, did you mean "permit"?`},
+		{"\npremit " + head, `p.cedar:2: syntax error: unexpected effect: premit, did you mean "permit"?`},
 		{"permit (principal, action,\n resorce);", `p.cedar:2: syntax error: got resorce want resource, did you mean "resource"?`},
 		{"permit (principal, action, resource)", `p.cedar:1: syntax error`},
 		{"\n\n@id(\"open", `p.cedar:3: syntax error`},
 		{when(`context.channels.contain("a")`), `did you mean "contains"?`},
 		{when(`contxt.channels.isEmpty()`), `p.cedar:1: syntax error`},
-		{"// note\rforbid " + any, `p.cedar:1: stray carriage return`},
+		{"// note\rforbid " + head, `p.cedar:1: stray carriage return`},
 		{"\xff", `p.cedar: `},
 
 		{"forbid (principal,\n action == Firma::Action::\"calendar.raed\", resource);", `p.cedar:2: unknown action "calendar.raed", did you mean "calendar.read"?`},
@@ -79,19 +80,19 @@ func TestMistakesAreRefusedAtLoad(t *testing.T) {
 		{when(`context.set_args.hasTag("a..b")`), `is not a path`},
 		{when(`context.string_args.getTag("a") == "b"`), `test it with hasTag`},
 
-		{"@id(\"a\") permit " + any + "\n@id(\"a\") forbid " + any, `p.cedar:2: duplicate @id "a", first used at p.cedar:1`},
-		{`@id("a\nb") permit ` + any, `on one line`},
-		{`@limit("20/1h") permit ` + any, `@limit belongs on a forbid`},
-		{`@step_up("x") permit ` + any, `@step_up belongs on a forbid`},
-		{`@step_up("x") @limit("1/1s") forbid ` + any, `both`},
-		{`@step_up("") forbid ` + any, `needs a reason`},
-		{`@limit("20/h") forbid ` + any, `malformed @limit`},
-		{`@limit("0/1h") forbid ` + any, `malformed @limit`},
-		{`@limit("1/999999999d") forbid ` + any, `malformed @limit`},
-		{`@limti("1/1h") forbid ` + any, `did you mean @limit?`},
-		{`@rate_limit("1/1h") forbid ` + any, `did you mean @limit?`},
-		{`@stepUp("x") permit ` + any, `did you mean @step_up?`},
-		{`@ID("x") permit ` + any, `did you mean @id?`},
+		{"@id(\"a\") permit " + head + "\n@id(\"a\") forbid " + head, `p.cedar:2: duplicate @id "a", first used at p.cedar:1`},
+		{`@id("a\nb") permit ` + head, `on one line`},
+		{`@limit("20/1h") permit ` + head, `@limit belongs on a forbid`},
+		{`@step_up("x") permit ` + head, `@step_up belongs on a forbid`},
+		{`@step_up("x") @limit("1/1s") forbid ` + head, `both`},
+		{`@step_up("") forbid ` + head, `needs a reason`},
+		{`@limit("20/h") forbid ` + head, `malformed @limit`},
+		{`@limit("0/1h") forbid ` + head, `malformed @limit`},
+		{`@limit("1/999999999d") forbid ` + head, `malformed @limit`},
+		{`@limti("1/1h") forbid ` + head, `did you mean @limit?`},
+		{`@rate_limit("1/1h") forbid ` + head, `did you mean @limit?`},
+		{`@stepUp("x") permit ` + head, `did you mean @step_up?`},
+		{`@ID("x") permit ` + head, `did you mean @id?`},
 		{strings.Repeat(when("context has x")+"\n", 50), "too many errors"},
 	} {
 		_, err := Compile([]Source{{Name: "p.cedar", Text: c[0]}}, builtin())
@@ -132,4 +133,24 @@ func TestReads(t *testing.T) {
 			t.Errorf("%s: %+v", condition, got)
 		}
 	}
+}
+
+func FuzzCompile(f *testing.F) {
+	for seed := range uint64(20) {
+		f.Add(dice{rand.New(rand.NewPCG(seed, 1))}.expand("$rule"))
+	}
+	request := call("GMAIL_SEND_EMAIL", `{"s":"a","n":1,"l":["a"]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		set, err := Compile([]Source{{Name: "p.cedar", Text: text}}, builtin())
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "p.cedar:") {
+				t.Errorf("no file in %q", err)
+			}
+			return
+		}
+		set.Warnings()
+		if set.Explain(request).Verdict.Refusal == nil && !set.CouldAllow(request.Agent, request.Action) {
+			t.Error("allowed, yet left out of listings")
+		}
+	})
 }

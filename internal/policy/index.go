@@ -75,22 +75,34 @@ func (x *index) file(r *rule, path []*condition) {
 // The slice is good until the next call.
 func (x *index) candidates(q *inquiry) []*rule {
 	q.candidates = q.candidates[:0]
-	x.gather(q)
+	x.find(q, true, func(r *rule) bool {
+		q.candidates = append(q.candidates, r)
+		return false
+	})
 	q.candidates = inOrder(q.candidates)
 	return q.candidates
 }
 
-func (x *index) gather(q *inquiry) {
-	q.candidates = append(q.candidates, x.rules...)
+// find offers the rules that q may match, in any order and perhaps twice, until
+// one is accepted. Without guess it passes over those that require a value of an unknown attribute.
+func (x *index) find(q *inquiry, guess bool, accept func(*rule) bool) bool {
+	if slices.ContainsFunc(x.rules, accept) {
+		return true
+	}
 	for _, b := range x.branches {
-		if q.unknown.has(b.attribute) {
-			for _, child := range b.byValue {
-				child.gather(q)
+		if !q.unknown.has(b.attribute) {
+			if child := b.byValue[q.text(b.attribute)]; child != nil && child.find(q, guess, accept) {
+				return true
 			}
-		} else if child := b.byValue[q.text(b.attribute)]; child != nil {
-			child.gather(q)
+		} else if guess {
+			for _, child := range b.byValue {
+				if child.find(q, guess, accept) {
+					return true
+				}
+			}
 		}
 	}
+	return false
 }
 
 // inOrder sorts rules as they were written and drops repeats.

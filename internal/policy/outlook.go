@@ -35,23 +35,15 @@ func (s *Set) CouldAllow(agent string, a *action.Action) bool {
 	q := s.inquireWithout(Request{Agent: agent, Action: a}, callAttributes)
 	defer q.release()
 	for range q.classes {
-		if !s.couldAllowClass(q) {
+		// A rule that requires a value of an unknown attribute may not match, so it cannot surely refuse.
+		if !s.permits.find(q, true, q.mayMatch) || s.index.find(q, false, func(r *rule) bool { return r.refuses(q.match(r)) }) {
 			return false
 		}
 	}
 	return true
 }
 
-func (s *Set) couldAllowClass(q *inquiry) (permitted bool) {
-	for _, r := range s.index.candidates(q) {
-		result := q.match(r)
-		if r.refuses(result) {
-			return false
-		}
-		permitted = permitted || r.effect == EffectPermit && result.may(yes)
-	}
-	return permitted
-}
+func (q *inquiry) mayMatch(r *rule) bool { return q.match(r).may(yes) }
 
 // refuses reports whether the rule stops the action whichever result it has.
 func (r *rule) refuses(result outcome) bool {

@@ -30,11 +30,12 @@ type Source struct {
 
 // Set is a compiled policy. It never changes and is safe for concurrent use.
 type Set struct {
-	rules  []*rule
-	index  index
-	reads  attributeSet
-	digest string
-	tools  *catalogs.Set
+	rules []*rule
+	// index has every rule, and permits only the permits.
+	index, permits index
+	reads          attributeSet
+	digest         string
+	tools          *catalogs.Set
 }
 
 // Compile validates the sources against the schema and the catalogs.
@@ -61,6 +62,9 @@ func Compile(sources []Source, tools *catalogs.Set) (*Set, error) {
 			r.order = len(set.rules)
 			set.rules = append(set.rules, r)
 			set.index.add(r)
+			if r.effect == EffectPermit {
+				set.permits.add(r)
+			}
 			set.reads |= r.reads
 		}
 	}

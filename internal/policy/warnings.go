@@ -39,14 +39,14 @@ func (s *Set) whyIdle(r *rule, all survey) string {
 	var overruledBy *rule
 	for a := range all.within(r) {
 		for q := range s.inquiries(r, a) {
-			if !q.match(r).may(yes) {
+			if !q.mayMatch(r) {
 				continue
 			}
 			if r.effect == EffectForbid {
 				return ""
 			}
-			forbid, permitted := s.around(r, q)
-			if forbid == nil && permitted {
+			forbid := s.overruler(r, q)
+			if forbid == nil && s.permits.find(q, true, q.mayMatch) {
 				return ""
 			}
 			if matches = true; overruledBy == nil {
@@ -64,18 +64,17 @@ func (s *Set) whyIdle(r *rule, all survey) string {
 	}
 }
 
-// around finds a plain forbid that matches whenever r does, and whether any permit may.
-func (s *Set) around(r *rule, q *inquiry) (forbid *rule, permitted bool) {
+// overruler returns a plain forbid that matches whenever r does, or nil.
+func (s *Set) overruler(r *rule, q *inquiry) *rule {
 	doubtful := func(c *condition) bool {
 		return q.evaluate(c).may(no) && !slices.ContainsFunc(r.conditions, c.equal)
 	}
 	for _, other := range s.index.candidates(q) {
 		if other.effect == EffectForbid && !slices.ContainsFunc(other.conditions, doubtful) {
-			return other, false
+			return other
 		}
-		permitted = permitted || other.effect == EffectPermit && q.match(other).may(yes)
 	}
-	return nil, permitted
+	return nil
 }
 
 // inquiries yields the action under each of its classes, for each agent that r names, or else for any.
