@@ -196,7 +196,7 @@ func (l *Log) restartJournal() error {
 	snapshot, err := json.Marshal(l.base)
 	snapshot = append(snapshot, '\n')
 	for _, r := range l.live {
-		snapshot = append(snapshot, r.frames...)
+		snapshot = r.appendSnapshot(snapshot)
 	}
 	l.mu.Unlock()
 	if err != nil {

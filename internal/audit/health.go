@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/audit/disk"
@@ -122,14 +121,18 @@ func (l *Log) reopen(ctx context.Context) (err error) {
 	if !l.out.recovered {
 		return l.recover(ctx)
 	}
-	if err := l.intact(); !errors.Is(err, disk.ErrLost) {
+	if err = l.file.Intact(l.fileSize.Load()); !errors.Is(err, disk.ErrLost) {
 		return err
 	}
-	// The chain goes on where it was, so the gap shows. Lines not yet synced are written again.
+	// The chain goes on where it was, so the gap shows. Lines not yet synced are written
+	// again, unless they are safe in a file that can be put back.
+	if errors.Is(err, disk.ErrMoved) && l.out.written.Offset-l.out.synced.Offset == int64(l.out.toldBytes) {
+		_ = l.syncFile() // if it fails, they are not safe
+	}
 	lost := l.out.synced
 	if err := l.beginFile(lost.File + 1); err != nil {
 		return err
 	}
-	l.notice(Event{Kind: KindLost, Through: lost.Head.Seq, Detail: fmt.Sprintf("%s %v while in use", fileName(lost.File), disk.ErrLost)})
+	l.notice(Event{Kind: KindLost, Through: lost.Head.Seq, Detail: fileName(lost.File) + " was moved, removed or cut short while in use"})
 	return nil
 }

@@ -191,8 +191,8 @@ func (l *Log) Close() error {
 	err := l.flush(context.Background())
 	l.committing.Lock()
 	defer l.committing.Unlock()
-	if err == nil {
-		err = l.restartJournal()
+	if l.out.recovered && l.folder != nil && l.folder.Intact() == nil {
+		err = errors.Join(err, l.restartJournal())
 	}
 	err = errors.Join(err, l.journal.Close(), l.closeFile())
 	if l.folder != nil {

@@ -22,36 +22,38 @@ type picker struct {
 	decoder
 }
 
-// pick appends the matching lines of text. It returns how many whole lines it got
-// through, and stops at one that it cannot read. A line still being written is left.
-func (p *picker) pick(dst []Line, text []byte) (_ []Line, count int, err error) {
-	for line := range bytes.Lines(text) {
-		if line[len(line)-1] != '\n' {
-			break
-		}
-		if p.sieve.passes(line) {
-			found := Line{Text: line[:len(line)-1]}
-			if err := p.decode(line, &found.Event); err != nil {
-				return dst, count, err
-			}
-			if p.filter.Match(&found.Event) {
-				dst = append(dst, found)
-			}
-		}
-		count++
-	}
-	return dst, count, nil
-}
-
 type picked struct {
 	lines []Line
-	count int
-	err   error
+	count int // of all whole lines
+	// unreadable is the first line that is not an event, counted from the start of the text.
+	unreadable Fault
 }
+
+// pick finds the matching lines of text. A line still being written is left.
+func (p *picker) pick(into *picked, text []byte) {
+	*into = picked{lines: into.lines[:0]}
+	for line := range bytes.Lines(wholeLines(text)) {
+		if into.count++; !p.sieve.passes(line) {
+			continue
+		}
+		if bare, crlf := bytes.CutSuffix(line, []byte("\r\n")); crlf {
+			line = slices.Concat(bare, []byte("\n"))
+		}
+		found := Line{Text: line[:len(line)-1]}
+		if err := p.decode(line, &found.Event); err != nil && into.unreadable.Line == 0 {
+			into.unreadable = Fault{Line: into.count, Problem: err.Error()}
+		} else if err == nil && p.filter.Match(&found.Event) {
+			into.lines = append(into.lines, found)
+		}
+	}
+}
+
+func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }
 
 // Query yields the events that filter picks, parsing on all cores. One log comes in its
 // own order; several are merged by time. A Line and its Text are valid until the next is
-// asked for, but its Event may be copied and kept. An error ends the sequence.
+// asked for, but its Event may be copied and kept. After an error that is a
+// Fault, which names an unreadable line, the sequence goes on if the caller does.
 func Query(ctx context.Context, dirs []string, filter Filter) iter.Seq2[*Line, error] {
 	if len(dirs) == 1 {
 		return scan(ctx, dirs[0], &filter)
@@ -62,29 +64,28 @@ func Query(ctx context.Context, dirs []string, filter Filter) iter.Seq2[*Line, e
 			line *Line
 		}
 		var sources []*source
-		advance := func(s *source) (err error) {
-			s.line, err, _ = s.next()
-			if s.line == nil {
-				sources = slices.DeleteFunc(sources, func(other *source) bool { return other == s })
+		advance := func(s *source) (more bool) {
+			for {
+				line, err, ok := s.next()
+				if s.line = line; !ok {
+					sources = slices.DeleteFunc(sources, func(other *source) bool { return other == s })
+				}
+				if err == nil || !yield(nil, err) {
+					return err == nil
+				}
 			}
-			return err
 		}
 		for _, dir := range dirs {
 			next, stop := iter.Pull2(scan(ctx, dir, &filter))
 			defer stop()
 			sources = append(sources, &source{next: next})
-			if err := advance(sources[len(sources)-1]); err != nil {
-				yield(nil, err)
+			if !advance(sources[len(sources)-1]) {
 				return
 			}
 		}
 		for len(sources) > 0 {
 			s := slices.MinFunc(sources, func(a, b *source) int { return a.line.Time.Compare(b.line.Time) })
-			if !yield(s.line, nil) {
-				return
-			}
-			if err := advance(s); err != nil {
-				yield(nil, err)
+			if !yield(s.line, nil) || !advance(s) {
 				return
 			}
 		}
@@ -103,8 +104,7 @@ func scan(ctx context.Context, dir string, filter *Filter) iter.Seq2[*Line, erro
 		}
 		sieve, count := filter.sieve(), 0
 		for c, err := range chunks(ctx, files, 0, func(c *chunk[picked]) {
-			p, r := picker{filter: filter, sieve: sieve}, &c.result
-			r.lines, r.count, r.err = p.pick(r.lines[:0], c.text)
+			(&picker{filter: filter, sieve: sieve}).pick(&c.result, c.text)
 		}) {
 			if err != nil {
 				yield(nil, err)
@@ -118,10 +118,10 @@ func scan(ctx context.Context, dir string, filter *Filter) iter.Seq2[*Line, erro
 			if c.first {
 				count = 0
 			}
-			if count += c.result.count; c.result.err != nil {
-				yield(nil, fmt.Errorf("%s:%d: %w", c.path, count+1, c.result.err))
+			if bad := c.result.unreadable; bad.Line > 0 && !yield(nil, Fault{c.path, count + bad.Line, bad.Problem}) {
 				return
 			}
+			count += c.result.count
 		}
 	}
 }

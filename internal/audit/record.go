@@ -20,19 +20,18 @@ type fate byte
 const (
 	fateUnknown fate = 'u'
 	fateNotSent fate = 'n'
-	fateNone    fate = '-'
+	fateNone    fate = '-' // the members are complete
 )
 
 func fateOf(e *Event) fate {
-	switch e.Decision {
-	case Deny, Abort:
+	switch {
+	case e.Decision == Deny, e.Decision == Abort:
 		return fateNotSent
-	case "":
-		if e.Kind != "" {
-			return fateNone
-		}
+	case e.Kind != "":
+		return fateNone
+	default:
+		return fateUnknown
 	}
-	return fateUnknown
 }
 
 func (f fate) outcome() Outcome {
@@ -88,8 +87,8 @@ func newRecord(events []Event, observed bool) *record {
 			e.Time = time.Now()
 		}
 		start := len(r.frames)
-		r.frames = appendDecision(append(r.frames, 0, 0, 0, 0, byte(fateOf(e))), e)
-		binary.BigEndian.PutUint32(r.frames[start:], uint32(len(r.frames)-start-frameHeader))
+		r.frames = appendDecision(append(r.frames, make([]byte, frameHeader)...), e)
+		closeFrame(r.frames[start:], fateOf(e))
 		if observed {
 			r.keep(*e)
 		}
@@ -101,7 +100,28 @@ func (r *record) keep(e Event) {
 	r.also, r.policies = append(r.also, e.Also...), append(r.policies, e.Policies...)
 	e.Also, e.Policies = r.also[len(r.also)-len(e.Also):], r.policies[len(r.policies)-len(e.Policies):]
 	e.Resource, e.Account, e.User = bounded(e.Resource), bounded(e.Account), bounded(e.User)
+	if e.Approval != nil {
+		e.Approval = new(*e.Approval)
+	}
 	r.events = append(r.events, e)
+}
+
+// appendSnapshot appends the frames, with their outcome if it is known, so that it outlasts a stop on a full disk.
+func (r *record) appendSnapshot(dst []byte) []byte {
+	if r.outcome.Result == "" {
+		return append(dst, r.frames...)
+	}
+	for frame := range frames(r.frames) {
+		start := len(dst)
+		dst = appendOutcome(append(dst, frame...), r.outcome)
+		closeFrame(dst[start:], fateNone)
+	}
+	return dst
+}
+
+func closeFrame(frame []byte, f fate) {
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-frameHeader))
+	frame[frameHeader-1] = byte(f)
 }
 
 func (r *record) outcomeOf(frame []byte) Outcome {

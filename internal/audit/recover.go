@@ -45,10 +45,8 @@ func (l *Log) recover(ctx context.Context) error {
 	r := recovery{written: map[string]int{}}
 	if len(payloads) == 0 {
 		err = r.withoutJournal(files, trusted)
-	} else {
-		if err = json.Unmarshal(base, &r.at); err == nil {
-			err = r.replay(files, trusted)
-		}
+	} else if err = json.Unmarshal(base, &r.at); err == nil {
+		err = r.replay(files, trusted)
 	}
 	if err == nil && len(r.torn) > 0 {
 		// The repair is journalled before the cut, so that another crash cannot hide it.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"iter"
 	"slices"
@@ -14,7 +13,8 @@ import (
 // followEvery is how often Follow looks for more.
 const followEvery = 100 * time.Millisecond
 
-// Last returns the last n events that filter picks, oldest first. It reads from the end of the log.
+// Last returns the last n events that filter picks, oldest first. It reads from the end of
+// the log, and passes over lines that are not events.
 func Last(ctx context.Context, dir string, n int, filter Filter) ([]Line, error) {
 	files, err := listFiles(dir)
 	if err != nil {
@@ -25,16 +25,18 @@ func Last(ctx context.Context, dir string, n int, filter Filter) ([]Line, error)
 
 func (p *picker) last(ctx context.Context, files []logFile, n int) ([]Line, error) {
 	var newestFirst []Line
+	var found picked
 search:
 	for _, f := range slices.Backward(files) {
 		for text, err := range f.backwards() {
 			if len(newestFirst) >= n {
 				break search
 			}
-			lines, _, unreadable := p.pick(nil, text)
-			if err := errors.Join(err, unreadable, ctx.Err()); err != nil {
-				return nil, fmt.Errorf("%s: %w", f.path, err)
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return nil, err
 			}
+			p.pick(&found, text)
+			lines := found.lines
 			for _, line := range slices.Backward(lines[max(0, len(lines)-(n-len(newestFirst))):]) {
 				line.Text = bytes.Clone(line.Text)
 				newestFirst = append(newestFirst, line)
@@ -113,14 +115,10 @@ func (f *follower) more() ([]Line, error) {
 		}
 		if text = wholeLines(text); len(text) > 0 {
 			f.at.size, f.behind = f.at.size+int64(len(text)), true
-			lines, _, err := f.pick(nil, text)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file.path, err)
-			}
-			return lines, nil
+			var found picked
+			f.pick(&found, text)
+			return found.lines, nil
 		}
 	}
 	return nil, nil
 }
-
-func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }

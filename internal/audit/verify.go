@@ -60,7 +60,7 @@ type Fault struct {
 	Problem string `json:"problem"`
 }
 
-func (f Fault) String() string {
+func (f Fault) Error() string {
 	if f.Line == 0 {
 		return f.File + ": " + f.Problem
 	}

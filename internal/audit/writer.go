@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
@@ -36,7 +37,7 @@ type output struct {
 	// dropped them, and nothing is ever signed twice.
 	text    []byte
 	records []*record // whose lines are in text
-	// Observers have heard of this many records and bytes.
+	// This many records and bytes have been written at least once, and told to observers.
 	toldRecords, toldBytes int
 	began                  time.Time // of the file
 
@@ -116,11 +117,9 @@ func (l *Log) advance(sync bool) error {
 	if len(out.text) == 0 && !rotate || !sync && !rotate && len(out.text) < syncBytes {
 		return nil
 	}
-	if err := l.file.Sync(); err != nil {
-		out.written = out.synced
+	if err := l.syncFile(); err != nil {
 		return err
 	}
-	l.settle(out.written)
 
 	l.committing.Lock()
 	defer l.committing.Unlock()
@@ -189,17 +188,23 @@ func (l *Log) writeOut() error {
 	return nil
 }
 
-// settle forgets the records that are synced up to at, which is the end of text.
-func (l *Log) settle(at position) {
+// syncFile makes what is written durable, and forgets its records.
+func (l *Log) syncFile() error {
 	out := &l.out
+	if err := l.file.Sync(); err != nil {
+		out.written = out.synced
+		return err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, r := range out.records {
+	for _, r := range out.records[:out.toldRecords] {
 		l.release(r)
 	}
-	clear(out.records)
-	l.base, out.synced = at, at
-	out.text, out.records, out.toldRecords, out.toldBytes = out.text[:0], out.records[:0], 0, 0
+	l.base, out.synced = out.written, out.written
+	out.text = append(out.text[:0], out.text[out.toldBytes:]...)
+	out.records = slices.Delete(out.records, 0, out.toldRecords)
+	out.toldRecords, out.toldBytes = 0, 0
+	return nil
 }
 
 // beginFile moves on to a new file, which will take whatever is in text. It needs writing and committing.

@@ -13,6 +13,9 @@ import (
 // ErrLost means that a path no longer names what was opened, or that it has shrunk.
 var ErrLost = errors.New("was removed, replaced or cut short")
 
+// ErrMoved is the ErrLost of a file that still exists, whole, under another name.
+var ErrMoved = fmt.Errorf("%w (it was moved)", ErrLost)
+
 // File is an open file. Tests stand in for it to make a disk fail.
 type File interface {
 	WriteAt(data []byte, offset int64) (int, error)
@@ -48,8 +51,11 @@ func Open(path string) (File, error) {
 
 func (f *file) Intact(size int64) error {
 	now, err := restat(f.Name(), &f.opened)
-	if err == nil && now.Size < size {
+	switch {
+	case err == nil && now.Size < size:
 		return fmt.Errorf("%s %w", f.Name(), ErrLost)
+	case errors.Is(err, ErrLost) && unix.Fstat(f.fd, &now) == nil && now.Nlink > 0 && now.Size == size:
+		return fmt.Errorf("%s %w", f.Name(), ErrMoved)
 	}
 	return err
 }

@@ -11,7 +11,6 @@
 package journal
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -45,6 +44,7 @@ type Journal struct {
 	files      [2]disk.File
 	written    [2]int64 // how much of each file is known to be written
 	active     int
+	usable     bool
 	generation uint64
 	end, limit int64
 	buf        []byte
@@ -58,15 +58,17 @@ func New(dir string, key vault.Secret, open disk.Opener) *Journal {
 
 // Load returns the newest generation's payloads, the snapshot first, or none.
 func (j *Journal) Load() (payloads [][]byte, err error) {
+	var newest uint64
 	for i, name := range names {
 		data, err := os.ReadFile(filepath.Join(j.dir, name))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if generation, found := j.parse(data); len(found) > 0 && generation >= j.generation {
-			j.active, j.generation, payloads = i, generation, found
+		if generation, found := j.parse(data); len(found) > 0 && generation >= newest {
+			j.active, newest, payloads = i, generation, found
 		}
 	}
+	j.generation = max(j.generation, newest)
 	return payloads, nil
 }
 
@@ -96,6 +98,8 @@ func (j *Journal) sum(dst []byte, at int64, record []byte) []byte {
 
 // Restart durably begins a generation in the other file. Until it succeeds, the old one stands.
 func (j *Journal) Restart(snapshot []byte) error {
+	// A failed snapshot may have reached the disk all the same, and would hide later records.
+	j.usable = false
 	next := 1 - j.active
 	if j.files[next] != nil && j.files[next].Intact(j.written[next]) != nil {
 		_ = j.closeFile(next) // gone already
@@ -113,19 +117,23 @@ func (j *Journal) Restart(snapshot []byte) error {
 	if err != nil {
 		return err
 	}
-	j.active, j.end, j.limit = next, end, 2*end+room
+	j.active, j.end, j.limit, j.usable = next, end, 2*end+room, true
 	return nil
 }
 
 // Append makes payload durable, then asks confirm whether it may stand. After an
 // error the record is struck out if the disk allows, and Restart must come next.
 func (j *Journal) Append(payload []byte, confirm func() error) error {
+	if !j.usable {
+		return errors.New("the audit journal has failed")
+	}
 	file := j.files[j.active]
 	end, err := j.write(j.active, j.end, payload)
 	if err == nil {
 		err = errors.Join(confirm(), file.Intact(end))
 	}
 	if err != nil {
+		j.usable = false
 		_, _ = file.WriteAt(make([]byte, headerSize), j.end)
 		_ = file.Sync()
 		return err
@@ -139,7 +147,7 @@ func (j *Journal) write(slot int, at int64, payload []byte) (end int64, err erro
 	buf = append(binary.BigEndian.AppendUint32(buf, uint32(len(payload))), payload...)
 	buf = j.sum(buf, at, buf)
 	if end = at + int64(len(buf)); end > j.written[slot] {
-		buf = append(buf, bytes.Repeat([]byte{0}, growth-int(end%growth))...)
+		buf = append(buf, make([]byte, growth-end%growth)...)
 	}
 	j.buf = buf
 	if _, err := j.files[slot].WriteAt(buf, at); err != nil {
@@ -156,7 +164,10 @@ func (j *Journal) write(slot int, at int64, payload []byte) (end int64, err erro
 func (j *Journal) Full() bool { return j.end > j.limit }
 
 // Close closes the files. Restart opens them again.
-func (j *Journal) Close() error { return errors.Join(j.closeFile(0), j.closeFile(1)) }
+func (j *Journal) Close() error {
+	j.usable = false
+	return errors.Join(j.closeFile(0), j.closeFile(1))
+}
 
 func (j *Journal) closeFile(slot int) error {
 	file := j.files[slot]

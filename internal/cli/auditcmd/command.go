@@ -1,0 +1,66 @@
+// Package auditcmd is the commands that read and check the audit log.
+package auditcmd
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+)
+
+// Env is what the commands need from Caddy. Each is called only when it is needed.
+type Env struct {
+	// Storage holds the keys.
+	Storage func(*cobra.Command) (vault.Storage, error)
+	// DefaultDir is the audit folder to use when none is named.
+	DefaultDir func(*cobra.Command) (string, error)
+	// RotateKey replaces the signing key and returns the new one's id.
+	RotateKey func(*cobra.Command) (string, error)
+}
+
+// Command returns `audit` with its subcommands.
+func Command(env Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Verify, search and follow the audit log",
+		Example: `  caddy firma audit tail -f
+  caddy firma audit query --decision deny --since 1h
+  caddy firma audit verify /var/log/firma`,
+		Args: cobra.ArbitraryArgs,
+		// Left to itself, cobra answers a mistyped `verify` with the help text and success.
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			var names []string
+			for _, sub := range cmd.Commands() {
+				names = append(names, sub.Name())
+			}
+			return suggest.Unknown("audit command", args[0], names)
+		},
+	}
+	cmd.AddCommand(verifyCommand(env), queryCommand(env), tailCommand(env), checkpointCommand(env), keysCommand(env), rotateCommand(env))
+	return cmd
+}
+
+func (env Env) dirs(cmd *cobra.Command, args []string) ([]string, error) {
+	if len(args) > 0 {
+		return args, nil
+	}
+	dir, err := env.DefaultDir(cmd)
+	return []string{dir}, err
+}
+
+func withFolderHint(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, audit.ErrEmpty) {
+		return fmt.Errorf("%w: name the folder that the `audit` option points to", err)
+	}
+	return err
+}
+
+func jsonFlag(cmd *cobra.Command, usage string) *bool { return cmd.Flags().Bool("json", false, usage) }

@@ -1,0 +1,118 @@
+package auditcmd
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+)
+
+// filterFlags are the flags that query and tail share.
+type filterFlags struct {
+	audit.Filter
+	classes, decisions, outcomes []string
+	since, until                 string
+}
+
+func addFilterFlags(cmd *cobra.Command) *filterFlags {
+	f, flags := &filterFlags{}, cmd.Flags()
+	flags.StringSliceVar(&f.Agents, "agent", nil, "only these agents")
+	flags.StringSliceVar(&f.Tools, "tool", nil, "only these tool slugs or resources")
+	flags.StringSliceVar(&f.classes, "class", nil, "only these classes, further effects included; calendar.* works")
+	flags.StringSliceVar(&f.decisions, "decision", nil, "only allow, deny, abort, would_deny or pass")
+	flags.StringSliceVar(&f.outcomes, "outcome", nil, "only not_sent, responded, failed or unknown")
+	flags.StringSliceVar(&f.Reasons, "reason", nil, "only these reason codes")
+	flags.StringSliceVar(&f.RequestIDs, "request", nil, "only these request ids")
+	flags.StringArrayVar(&f.Accounts, "account", nil, "only this connected account, by value or digest (repeatable)")
+	flags.StringArrayVar(&f.Users, "user", nil, "only this Composio user, by value or digest (repeatable)")
+	flags.StringArrayVar(&f.Sessions, "session", nil, "only this Composio session, by value or digest (repeatable)")
+	flags.StringVar(&f.since, "since", "", "only from this `time` on: 90m, 7d, 2026-08-01 or 2026-08-01T09:30:00Z")
+	flags.StringVar(&f.until, "until", "", "only before this `time`")
+	return f
+}
+
+func (f *filterFlags) resolve(cmd *cobra.Command, env Env) (filter audit.Filter, err error) {
+	filter = f.Filter
+	if filter.Classes, err = words("class", f.classes, action.Classes); err != nil {
+		return filter, err
+	}
+	if filter.Decisions, err = words("decision", f.decisions, audit.Decisions); err != nil {
+		return filter, err
+	}
+	if filter.Outcomes, err = words("outcome", f.outcomes, audit.Results); err != nil {
+		return filter, err
+	}
+	if filter.Since, err = parseTime("--since", f.since); err != nil {
+		return filter, err
+	}
+	if filter.Until, err = parseTime("--until", f.until); err != nil {
+		return filter, err
+	}
+	for _, tool := range f.Tools { // slugs are upper-case, hosts are not
+		filter.Tools = append(filter.Tools, strings.ToUpper(tool))
+	}
+	byValue := func(value string) bool { return !strings.HasPrefix(value, audit.DigestPrefix) }
+	if !slices.ContainsFunc(slices.Concat(f.Accounts, f.Users, f.Sessions), byValue) {
+		return filter, nil
+	}
+	storage, err := env.Storage(cmd)
+	if err != nil {
+		return filter, err
+	}
+	// Without the key, a search would find nothing and look like an answer.
+	key, err := vault.Load(cmd.Context(), storage, vault.SelectorKey)
+	if err != nil {
+		return filter, fmt.Errorf("searching by value needs the proxy's storage (run as its user, with its --config): %w", err)
+	}
+	selectors := audit.NewSelectors(key)
+	filter.Accounts = selectors.Spellings(audit.Account, f.Accounts)
+	filter.Users = selectors.Spellings(audit.User, f.Users)
+	filter.Sessions = selectors.Spellings(audit.Session, f.Sessions)
+	return filter, nil
+}
+
+// words returns the valid words that given names. A final * stands for any ending.
+func words[S ~string](kind string, given []string, valid []S) (list []S, err error) {
+	for _, word := range given {
+		before := len(list)
+		prefix, wild := strings.CutSuffix(word, "*")
+		for _, candidate := range valid {
+			if string(candidate) == word || wild && strings.HasPrefix(string(candidate), prefix) {
+				list = append(list, candidate)
+			}
+		}
+		if len(list) == before {
+			return nil, suggest.Unknown(kind, word, valid)
+		}
+	}
+	return list, nil
+}
+
+// parseTime reads an age, or a moment that is local unless it says otherwise.
+func parseTime(flag, text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+		return time.Now().Add(-age), nil
+	}
+	if number, ok := strings.CutSuffix(text, "d"); ok {
+		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+			return time.Now().AddDate(0, 0, -int(days)), nil
+		}
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04"} {
+		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%s %q is not a time: write 90m, 7d, 2026-08-01 or 2026-08-01T09:30:00Z", flag, text)
+}

@@ -1,0 +1,102 @@
+package auditcmd
+
+import (
+	"bufio"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+)
+
+const linesUsage = "print the signed lines as they are, one JSON object each"
+
+var decisionColours = map[audit.Decision]term.Colour{
+	audit.Allow: term.Green, audit.Deny: term.Red, audit.Abort: term.Yellow, audit.WouldDeny: term.Yellow,
+}
+
+// printer writes one line for each event.
+type printer struct {
+	*bufio.Writer
+	asJSON, terminal bool
+	paint            term.Painter
+	row              []byte
+}
+
+func newPrinter(w io.Writer, asJSON bool) *printer {
+	return &printer{Writer: bufio.NewWriterSize(w, 64<<10), asJSON: asJSON, terminal: term.IsTerminal(w), paint: term.PainterFor(w)}
+}
+
+func (p *printer) print(line *audit.Line) error {
+	switch {
+	case !p.asJSON:
+		p.row = p.describe(p.row[:0], &line.Event)
+	case p.terminal: // the proxy writes only ASCII, but these lines are unverified
+		p.row = appendSafe(p.row[:0], string(line.Text))
+	default:
+		p.row = append(p.row[:0], line.Text...)
+	}
+	p.row = append(p.row, '\n')
+	_, err := p.Write(p.row)
+	return err
+}
+
+func (p *printer) describe(row []byte, e *audit.Event) []byte {
+	row = append(e.Time.Local().AppendFormat(row, time.DateTime), "  "...)
+	switch e.Kind {
+	case "":
+	case audit.KindCount:
+		row = strconv.AppendInt(p.label(row, string(e.Decision), term.Red), e.Count, 10)
+		return appendSafe(append(row, " counted as "...), e.Reason)
+	default:
+		return appendSafe(p.label(row, string(e.Kind), term.Yellow), e.Detail)
+	}
+	colour, ok := decisionColours[e.Decision]
+	if !ok {
+		colour = term.Dim
+	}
+	row = appendSafe(p.label(row, string(e.Decision), colour), e.Agent)
+	row = appendField(row, e.Resource)
+	if e.BatchSize > 1 {
+		row = strconv.AppendInt(append(row, " ("...), int64(e.BatchIndex+1), 10)
+		row = append(strconv.AppendInt(append(row, " of "...), int64(e.BatchSize), 10), ')')
+	}
+	if row = appendField(appendField(row, string(e.Class)), e.Reason); e.Decision != audit.Allow && len(e.Policies) > 0 {
+		row = append(appendSafe(append(row, " ["...), strings.Join(e.Policies, ", ")), ']')
+	}
+	if e.Approval != nil {
+		row = appendField(row, "approved by "+e.Approval.By)
+	}
+	if e.Outcome != audit.Responded {
+		return appendField(row, string(e.Outcome))
+	}
+	row = strconv.AppendInt(append(row, "  "...), int64(e.Status), 10)
+	return append(strconv.AppendInt(append(row, " in "...), e.Duration.Milliseconds(), 10), " ms"...)
+}
+
+// label appends a coloured word, padded to the longest decision.
+func (p *printer) label(row []byte, word string, colour term.Colour) []byte {
+	row = append(row, p.paint(colour, safe(word))...)
+	return append(row, "            "[min(len(word), len(audit.WouldDeny)):]...)
+}
+
+func appendField(row []byte, text string) []byte {
+	if text == "" {
+		return row
+	}
+	return appendSafe(append(row, "  "...), text)
+}
+
+func appendSafe(row []byte, text string) []byte { return append(row, safe(text)...) }
+
+// safe is term.Text, skipped for plain ASCII because a query may print millions of fields.
+func safe(text string) string {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return term.Text(text)
+		}
+	}
+	return text
+}
