@@ -14,8 +14,10 @@ import (
 const (
 	// signDelay lets finished events gather for one signature.
 	signDelay = 25 * time.Millisecond
-	// signAtOnce is how many finished records need not wait for signDelay.
-	signAtOnce = 512
+	// signBytes is how much is signed at a time, and need not wait for signDelay.
+	signBytes = 256 << 10
+	// Past slowBacklog, decisions pause so that the writer catches up.
+	slowBacklog = 6 << 20
 	// maxBacklog bounds the memory of finished events that a slow disk has not taken.
 	maxBacklog = 64 << 20
 )
@@ -34,6 +36,8 @@ type group struct {
 	// filled is closed when the group reaches target. It is nil if the leader will not wait.
 	filled chan struct{}
 	target int
+	// behind means that the writer needs a head start.
+	behind bool
 	done   sync.WaitGroup
 	err    error
 }
@@ -64,7 +68,7 @@ func (l *Log) join(r *record) (g *group, leads bool, err error) {
 		return nil, false, err
 	}
 	if leads = l.forming == nil; leads {
-		g = &group{target: l.pace.groupSize(time.Now())}
+		g = &group{target: l.pace.groupSize(time.Now()), behind: l.backlog > slowBacklog}
 		g.records = make([]*record, 0, g.target)
 		g.done.Add(1)
 		if g.target > 1 {
@@ -95,7 +99,9 @@ func (l *Log) refusal() error {
 // lead commits the group on the caller's goroutine, so a lone request wakes nobody.
 func (l *Log) lead(g *group) {
 	defer g.done.Done()
-	if g.filled != nil {
+	if g.behind {
+		time.Sleep(signDelay / 2)
+	} else if g.filled != nil {
 		patience := time.NewTimer(linger)
 		select {
 		case <-g.filled:
@@ -159,15 +165,16 @@ func (l *Log) finish(r *record) {
 	r.finished = true
 	l.backlog += len(r.frames)
 	l.finished = append(l.finished, r)
-	switch len(l.finished) {
-	case 1:
+	if len(l.finished) == 1 {
 		l.due.Reset(signDelay)
 		if l.waiting.IsZero() {
 			l.waiting = time.Now()
 		}
-	case signAtOnce:
+	}
+	if l.finishedBytes < signBytes && l.finishedBytes+len(r.frames) >= signBytes {
 		l.due.Reset(0)
 	}
+	l.finishedBytes += len(r.frames)
 }
 
 func (l *Log) release(r *record) {
@@ -193,14 +200,14 @@ func (l *Log) notice(e Event) { l.enqueue(newRecord([]Event{e}, false)) }
 // newline, and the frames that are not in that part. It needs committing.
 func (l *Log) restartJournal() error {
 	l.mu.Lock()
-	snapshot, err := json.Marshal(l.base)
-	snapshot = append(snapshot, '\n')
+	base, err := json.Marshal(l.base)
+	l.payload = append(append(l.payload[:0], base...), '\n')
 	for _, r := range l.live {
-		snapshot = r.appendSnapshot(snapshot)
+		l.payload = r.appendSnapshot(l.payload)
 	}
 	l.mu.Unlock()
 	if err != nil {
 		return fmt.Errorf("encoding the journal's snapshot: %w", err)
 	}
-	return l.journal.Restart(snapshot)
+	return l.journal.Restart(l.payload)
 }

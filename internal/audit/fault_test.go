@@ -82,6 +82,29 @@ func TestRefusedDecisionIsNotRecoveredAsSent(t *testing.T) {
 	r.wantTally(r.copy().open().verified(), map[string]int{"responded": 1})
 }
 
+func TestAStuckWriterBoundsTheBacklog(t *testing.T) {
+	r := newRig(t).open()
+	stuck := make(chan struct{})
+	r.log.Observe(func([]audit.Event, [][]byte) { <-stuck })
+	events, taken := audittest.Request(0, 10_000), 0
+	for ; taken < 50; taken++ {
+		entry, err := r.log.Decide(events)
+		if err != nil {
+			break
+		}
+		entry.Finish(audittest.Answered)
+	}
+	status := r.log.Status()
+	close(stuck)
+	if taken == 50 || status.Healthy || status.LagSeconds == 0 {
+		t.Errorf("%d requests were taken, and status is %+v", taken, status)
+	}
+	r.must(r.log.Flush(t.Context()))
+	if status = r.log.Status(); !status.Healthy || status.LagSeconds != 0 || status.LastSeq != uint64(taken*len(events)+1) {
+		t.Errorf("after %d requests and a count, status is %+v", taken, status)
+	}
+}
+
 func TestReadOnlyFolder(t *testing.T) {
 	r := newRig(t).open().batches(1)
 	r.must(os.Chmod(r.dir, 0o500))

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -42,8 +43,8 @@ func (l *Log) Status() Status {
 		Healthy: l.refusal() == nil, Folder: l.dir, Chain: l.base.Head.Chain, LastSeq: l.lastSeq,
 		OpenEntries: l.opened, Failures: l.health.failures, Key: l.signer.Load().ID,
 	}
-	if l.health.last != nil {
-		status.LastError = l.health.last.Error()
+	if err := cmp.Or(l.refusal(), l.health.last); err != nil {
+		status.LastError = err.Error()
 	}
 	if !l.waiting.IsZero() {
 		status.LagSeconds = time.Since(l.waiting).Seconds()

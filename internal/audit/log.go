@@ -72,19 +72,20 @@ type Log struct {
 	fileSize atomic.Int64
 	payload  []byte
 
-	mu       sync.Mutex
-	forming  *group
-	pace     pace
-	live     []*record // in the journal, and not yet synced in the log
-	finished []*record // those of live that wait to be signed
-	waiting  time.Time // since when the oldest unwritten record has waited
-	backlog  int       // bytes of the finished records in live
-	opened   int
-	base     position // how far the log is synced
-	lastSeq  uint64
-	counts   map[action.Code]int64
-	health   health
-	closed   bool
+	mu            sync.Mutex
+	forming       *group
+	pace          pace
+	live          []*record // in the journal, and not yet synced in the log
+	finished      []*record // those of live that wait to be signed
+	finishedBytes int
+	waiting       time.Time // since when the oldest unwritten record has waited
+	backlog       int       // bytes of the finished records in live
+	opened        int
+	base          position // how far the log is synced
+	lastSeq       uint64
+	counts        map[action.Code]int64
+	health        health
+	closed        bool
 }
 
 // Open takes the folder, mends what a crash left, and starts writing. If the folder

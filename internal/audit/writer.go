@@ -2,7 +2,6 @@ package audit
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -35,15 +34,15 @@ type output struct {
 	signed          seal.Head
 	// text is the lines from synced to signed. It is kept because a failed sync may have
 	// dropped them, and nothing is ever signed twice.
-	text    []byte
-	records []*record // whose lines are in text
+	text     []byte
+	records  []*record // whose lines are in text
+	unsigned []*record // taken from Log.finished
 	// This many records and bytes have been written at least once, and told to observers.
 	toldRecords, toldBytes int
 	began                  time.Time // of the file
 
 	batch   seal.Batch
 	outcome []byte
-	spare   []*record
 	events  []Event
 	lines   [][]byte
 }
@@ -106,46 +105,47 @@ func (l *Log) flush(ctx context.Context) (err error) {
 
 // advance signs and writes the finished records, and syncs if asked to or if it is time.
 func (l *Log) advance(sync bool) error {
-	out, settings := &l.out, l.settings.Load()
-	l.sign()
-	if err := l.writeOut(); err != nil {
-		return err
-	}
-	// Retention deletes whole files, so a quiet log must not stay in one for ever.
-	aged := settings.Retain > 0 && time.Since(out.began) > min(settings.Retain, 24*time.Hour)
-	rotate := out.written.Offset >= settings.RotateSize || aged && out.written.Offset > 0
-	if len(out.text) == 0 && !rotate || !sync && !rotate && len(out.text) < syncBytes {
-		return nil
-	}
-	if err := l.syncFile(); err != nil {
-		return err
-	}
-
-	l.committing.Lock()
-	defer l.committing.Unlock()
-	if rotate {
-		if err := l.beginFile(out.synced.File + 1); err != nil {
-			return err
-		}
-	}
-	// Restarting at each rotation keeps the journal from pointing into a file that may be retired.
-	if rotate || l.journal.Full() {
-		return l.restartJournal()
-	}
-	return nil
-}
-
-func (l *Log) sign() {
 	out := &l.out
 	l.mu.Lock()
-	finished := l.finished
-	l.finished = out.spare[:0]
+	out.unsigned = append(out.unsigned, l.finished...)
+	l.finished, l.finishedBytes = l.finished[:0], 0
 	l.mu.Unlock()
-	out.spare = finished
-	out.records = append(out.records, finished...)
+	for taken := time.Now(); ; {
+		l.sign()
+		if err := l.writeOut(); err != nil {
+			return err
+		}
+		done := len(out.unsigned) == 0
+		if err := l.settle(sync && done); err != nil {
+			return err
+		}
+		if done {
+			l.caughtUp(taken)
+			return nil
+		}
+	}
+}
+
+func (l *Log) caughtUp(to time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.waiting = to; len(l.finished) == 0 {
+		l.waiting = time.Time{}
+	}
+}
+
+// sign turns the oldest unsigned records into lines, a cache's worth at a time.
+func (l *Log) sign() {
+	out := &l.out
+	first := len(out.records)
+	for size := 0; size < signBytes && len(out.records)-first < len(out.unsigned); {
+		r := out.unsigned[len(out.records)-first]
+		out.records, size = append(out.records, r), size+len(r.frames)
+	}
+	out.unsigned = slices.Delete(out.unsigned, 0, len(out.records)-first)
 
 	out.batch.Begin(out.signed, l.signer.Load())
-	for _, r := range finished {
+	for _, r := range out.records[first:] {
 		i := 0
 		for frame := range frames(r.frames) {
 			outcome := r.outcomeOf(frame)
@@ -163,79 +163,4 @@ func (l *Log) sign() {
 	if !out.batch.Empty() {
 		out.text, out.signed = out.batch.Seal(out.text)
 	}
-}
-
-func (l *Log) writeOut() error {
-	out := &l.out
-	if unwritten := out.text[out.written.Offset-out.synced.Offset:]; len(unwritten) > 0 {
-		if err := l.intact(); err != nil {
-			return err
-		}
-		if _, err := l.file.WriteAt(unwritten, out.written.Offset); err != nil {
-			// Readers should not meet half a batch for as long as the disk is full.
-			return errors.Join(err, l.file.Truncate(l.fileSize.Load()))
-		}
-		out.written.Offset, out.written.Head = out.written.Offset+int64(len(unwritten)), out.signed
-		l.fileSize.Store(out.written.Offset)
-		l.tell()
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.lastSeq, l.waiting = out.written.Head.Seq, time.Time{}
-	if len(l.finished) > 0 {
-		l.waiting = time.Now()
-	}
-	return nil
-}
-
-// syncFile makes what is written durable, and forgets its records.
-func (l *Log) syncFile() error {
-	out := &l.out
-	if err := l.file.Sync(); err != nil {
-		out.written = out.synced
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, r := range out.records[:out.toldRecords] {
-		l.release(r)
-	}
-	l.base, out.synced = out.written, out.written
-	out.text = append(out.text[:0], out.text[out.toldBytes:]...)
-	out.records = slices.Delete(out.records, 0, out.toldRecords)
-	out.toldRecords, out.toldBytes = 0, 0
-	return nil
-}
-
-// beginFile moves on to a new file, which will take whatever is in text. It needs writing and committing.
-func (l *Log) beginFile(number int) error {
-	files, err := listFiles(l.dir)
-	if err != nil {
-		return err
-	}
-	for _, f := range files { // never write over a file, whoever put it there
-		number = max(number, f.number+1)
-	}
-	return l.useFile(position{File: number, Head: l.out.synced.Head})
-}
-
-func (l *Log) useFile(at position) error {
-	file, err := l.open(filePath(l.dir, at.File))
-	if err != nil {
-		return err
-	}
-	_ = l.closeFile() // synced or lost
-	l.file, l.out.synced, l.out.written, l.out.began = file, at, at, time.Now()
-	l.fileSize.Store(at.Offset)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.base = at
-	return nil
-}
-
-func (l *Log) closeFile() error {
-	if l.file == nil {
-		return nil
-	}
-	return l.file.Close()
 }

@@ -1,0 +1,106 @@
+package audit
+
+import (
+	"errors"
+	"slices"
+	"time"
+)
+
+func (l *Log) writeOut() error {
+	out := &l.out
+	if unwritten := out.text[out.written.Offset-out.synced.Offset:]; len(unwritten) > 0 {
+		if err := l.intact(); err != nil {
+			return err
+		}
+		if _, err := l.file.WriteAt(unwritten, out.written.Offset); err != nil {
+			// Readers should not meet half a batch for as long as the disk is full.
+			return errors.Join(err, l.file.Truncate(l.fileSize.Load()))
+		}
+		out.written.Offset, out.written.Head = out.written.Offset+int64(len(unwritten)), out.signed
+		l.fileSize.Store(out.written.Offset)
+		l.tell()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lastSeq = out.written.Head.Seq
+	return nil
+}
+
+// settle syncs, rotates and restarts the journal, each when it is due.
+func (l *Log) settle(sync bool) error {
+	out, settings := &l.out, l.settings.Load()
+	// Retention deletes whole files, so a quiet log must not stay in one for ever.
+	aged := settings.Retain > 0 && time.Since(out.began) > min(settings.Retain, 24*time.Hour)
+	rotate := out.written.Offset >= settings.RotateSize || aged && out.written.Offset > 0
+	if len(out.text) == 0 && !rotate || !sync && !rotate && len(out.text) < syncBytes {
+		return nil
+	}
+	if err := l.syncFile(); err != nil {
+		return err
+	}
+
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	if rotate {
+		if err := l.beginFile(out.synced.File + 1); err != nil {
+			return err
+		}
+	}
+	// Restarting at each rotation keeps the journal from pointing into a file that may be retired.
+	if rotate || l.journal.Full() {
+		return l.restartJournal()
+	}
+	return nil
+}
+
+// syncFile makes what is written durable, and forgets its records.
+func (l *Log) syncFile() error {
+	out := &l.out
+	if err := l.file.Sync(); err != nil {
+		out.written = out.synced
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range out.records[:out.toldRecords] {
+		l.release(r)
+	}
+	l.base, out.synced = out.written, out.written
+	out.text = append(out.text[:0], out.text[out.toldBytes:]...)
+	out.records = slices.Delete(out.records, 0, out.toldRecords)
+	out.toldRecords, out.toldBytes = 0, 0
+	return nil
+}
+
+// beginFile moves on to a new file, which will take whatever is in text. It needs writing and committing.
+func (l *Log) beginFile(number int) error {
+	files, err := listFiles(l.dir)
+	if err != nil {
+		return err
+	}
+	for _, f := range files { // never write over a file, whoever put it there
+		number = max(number, f.number+1)
+	}
+	return l.useFile(position{File: number, Head: l.out.synced.Head})
+}
+
+func (l *Log) useFile(at position) error {
+	file, err := l.open(filePath(l.dir, at.File))
+	if err != nil {
+		return err
+	}
+	_ = l.closeFile() // synced or lost
+	l.file, l.out.synced, l.out.written, l.out.began = file, at, at, time.Now()
+	l.fileSize.Store(at.Offset)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.base = at
+	return nil
+}
+
+func (l *Log) closeFile() error {
+	if l.file == nil {
+		return nil
+	}
+	return l.file.Close()
+}
