@@ -200,6 +200,18 @@ func TestRetentionLeavesEvidence(t *testing.T) {
 	r.wantFault("no retention accounts for it")
 }
 
+func TestRestartsDoNotKeepAFileYoung(t *testing.T) {
+	r := newRig(t).open().batches(1)
+	r.must(r.log.Close())
+	first, written := r.glob("*.jsonl")[0], time.Now()
+	r.settings.Retain = 50 * time.Millisecond
+	r.await("the file to age", func() bool { return time.Since(written) > r.settings.Retain })
+	r.must(r.open().log.Close())
+	if files := r.glob("*.jsonl"); files[len(files)-1] == first {
+		t.Error("no new file was begun")
+	}
+}
+
 func TestSelectors(t *testing.T) {
 	s := audit.NewSelectors(vault.Secret{1})
 	digest := s.Digest(audit.User, "alice")

@@ -16,6 +16,9 @@ func (l *Log) writeOut() error {
 			// Readers should not meet half a batch for as long as the disk is full.
 			return errors.Join(err, l.file.Truncate(l.fileSize.Load()))
 		}
+		if out.written.Offset == 0 {
+			out.began = time.Now()
+		}
 		out.written.Offset, out.written.Head = out.written.Offset+int64(len(unwritten)), out.signed
 		l.fileSize.Store(out.written.Offset)
 		l.tell()
@@ -30,8 +33,8 @@ func (l *Log) writeOut() error {
 func (l *Log) settle(sync bool) error {
 	out, settings := &l.out, l.settings.Load()
 	// Retention deletes whole files, so a quiet log must not stay in one for ever.
-	aged := settings.Retain > 0 && time.Since(out.began) > min(settings.Retain, 24*time.Hour)
-	rotate := out.written.Offset >= settings.RotateSize || aged && out.written.Offset > 0
+	aged := settings.Retain > 0 && out.written.Offset > 0 && time.Since(out.began) > min(settings.Retain, 24*time.Hour)
+	rotate := aged || out.written.Offset >= settings.RotateSize
 	if len(out.text) == 0 && !rotate || !sync && !rotate && len(out.text) < syncBytes {
 		return nil
 	}
@@ -90,7 +93,7 @@ func (l *Log) useFile(at position) error {
 		return err
 	}
 	_ = l.closeFile() // synced or lost
-	l.file, l.out.synced, l.out.written, l.out.began = file, at, at, time.Now()
+	l.file, l.out.synced, l.out.written = file, at, at
 	l.fileSize.Store(at.Offset)
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -57,7 +57,7 @@ func (l *Log) recover(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = l.resume(&r)
+		err = l.resume(&r, trusted)
 	}
 	if err != nil {
 		return err
@@ -77,13 +77,22 @@ func (l *Log) recover(ctx context.Context) error {
 	return nil
 }
 
-func (l *Log) resume(r *recovery) error {
+func (l *Log) resume(r *recovery, trusted keys.Set) error {
 	if r.newFile {
 		l.out.synced = r.at
 		return l.beginFile(r.at.File + 1)
 	}
 	if err := l.useFile(r.at); err != nil {
 		return err
+	}
+	// A file's age outlives restarts, or frequent ones would keep it from retention.
+	opening, err := logFile{path: filePath(l.dir, r.at.File)}.read(0, min(r.at.Offset, chunkSize))
+	if err != nil {
+		return err
+	}
+	for span := range seal.Check(opening, trusted) {
+		l.out.began = span.Signed
+		break
 	}
 	// The last process may have died after a failed sync, so its tail is written again.
 	if _, err := l.file.WriteAt(r.unsynced, r.at.Offset-int64(len(r.unsynced))); err != nil {

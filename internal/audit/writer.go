@@ -39,7 +39,7 @@ type output struct {
 	unsigned []*record // taken from Log.finished
 	// This many records and bytes have been written at least once, and told to observers.
 	toldRecords, toldBytes int
-	began                  time.Time // of the file
+	began                  time.Time // when the file got its first line
 
 	batch   seal.Batch
 	outcome []byte

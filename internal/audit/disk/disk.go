@@ -61,7 +61,7 @@ func (f *file) Intact(size int64) error {
 }
 
 func restat(path string, opened *unix.Stat_t) (now unix.Stat_t, err error) {
-	err = unix.Stat(path, &now)
+	err = stat(path, &now)
 	switch {
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), err == nil && (now.Ino != opened.Ino || now.Dev != opened.Dev):
 		return now, fmt.Errorf("%s %w", path, ErrLost)

@@ -1,0 +1,31 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// Sync leaves timestamps out, so overwriting needs no commit of the filesystem's own journal.
+func (f *file) Sync() error {
+	for {
+		switch err := unix.Fdatasync(f.fd); {
+		case err == nil:
+			return nil
+		case !errors.Is(err, unix.EINTR):
+			return fmt.Errorf("sync %s: %w", f.Name(), err)
+		}
+	}
+}
+
+// stat does not ask for times. Asking makes the kernel stamp the next write afresh, which
+// dirties the inode on every commit.
+func stat(path string, into *unix.Stat_t) error {
+	var x unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO|unix.STATX_SIZE|unix.STATX_MODE, &x) != nil {
+		return unix.Stat(path, into) // some sandboxes have no statx
+	}
+	into.Dev, into.Ino, into.Size, into.Mode = unix.Mkdev(x.Dev_major, x.Dev_minor), x.Ino, int64(x.Size), uint32(x.Mode)
+	return nil
+}
