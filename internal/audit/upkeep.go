@@ -55,7 +55,7 @@ func (l *Log) RotateKey(ctx context.Context) (id string, err error) {
 // age is the signed time of its last batch, which touching the file cannot change.
 func (l *Log) retire(ctx context.Context) error {
 	retain := l.settings.Load().Retain
-	if retain <= 0 || l.fault() != nil {
+	if retain <= 0 || !l.Status().Healthy {
 		return nil
 	}
 	trusted, err := keys.Trusted(ctx, l.storage)
