@@ -33,9 +33,11 @@ type Step struct {
 	Refusal *Refusal
 	// Prose is the text that Composio would turn into arguments.
 	Prose jsontree.Value
+	// Wrapped says that a meta tool named this one.
+	Wrapped bool
 	// BatchAccount is an account named on the enclosing batch, which Composio should ignore.
 	BatchAccount string
-	// AccountIsBound says that the account comes from the MCP URL, not from a claim that Composio might ignore.
+	// AccountIsBound says that the account comes from the MCP URL or the session, not from a claim that Composio might ignore.
 	AccountIsBound bool
 }
 

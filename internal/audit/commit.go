@@ -149,6 +149,9 @@ func (e *Entry) Finish(outcome Outcome) {
 	defer l.mu.Unlock()
 	if r := e.record; r != nil && !l.closed {
 		e.record, r.outcome = nil, outcome
+		if outcome.Refused != "" {
+			r.overrule(outcome.Refused)
+		}
 		l.opened--
 		l.pace.leave(r.window)
 		l.finish(r)

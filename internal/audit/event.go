@@ -118,4 +118,7 @@ type Outcome struct {
 	Status   int
 	Duration time.Duration
 	Size     int64
+	// Refused turns the decisions into denials for this reason. It is for a refusal
+	// that could only come after they were synced, such as of the address that a name resolved to.
+	Refused action.Code
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"encoding/binary"
 	"iter"
+	"regexp"
 	"sync"
 	"time"
 
@@ -104,6 +105,25 @@ func (r *record) keep(e Event) {
 		e.Approval = new(*e.Approval)
 	}
 	r.events = append(r.events, e)
+}
+
+// verdictMembers finds the decision and the reason. No quote stands unescaped inside a member's text.
+var verdictMembers = regexp.MustCompile(`,"decision":"[^"]*"(,"reason":"[^"]*")?`)
+
+// overrule makes denials of the decisions. The journal may still hold the earlier ones, under the same ids.
+func (r *record) overrule(reason action.Code) {
+	denial := appendText(appendText(nil, `,"decision":`, Deny), `,"reason":`, reason)
+	var rewritten []byte
+	for frame := range frames(r.frames) {
+		start := len(rewritten)
+		rewritten = append(rewritten, frame[:frameHeader]...)
+		rewritten = append(rewritten, verdictMembers.ReplaceAllLiteral(frame[frameHeader:], denial)...)
+		closeFrame(rewritten[start:], fateNotSent)
+	}
+	r.frames = rewritten
+	for i := range r.events {
+		r.events[i].Decision, r.events[i].Reason = Deny, string(reason)
+	}
 }
 
 // appendSnapshot appends the frames, with their outcome if it is known, so that it outlasts a stop on a full disk.

@@ -74,6 +74,17 @@ func NewDirectory(agents []Agent, requireIdentity bool, signer *Signer) (*Direct
 // RequiresIdentity reports whether every caller needs a credential.
 func (d *Directory) RequiresIdentity() bool { return d.local == nil }
 
+// HasSecret reports whether some agent has this secret. It is for checking a config, not a caller.
+func (d *Directory) HasSecret(secret string) bool {
+	digest := sha256.Sum256([]byte(secret))
+	for _, e := range d.agents {
+		if e.secret == digest {
+			return true
+		}
+	}
+	return false
+}
+
 // Unauthenticated returns the refusal for a caller whose credential is no good.
 func Unauthenticated(why string) *action.Refusal {
 	return &action.Refusal{

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -104,3 +105,8 @@ func (t Token) capability() (*Capability, error) {
 	c.TokenID, c.Expires = t.ID, t.Expires
 	return c, nil
 }
+
+var tokenIDPattern = regexp.MustCompile(`^[A-Z2-7]{26}$`)
+
+// IsTokenID reports whether id has the form of a token's.
+func IsTokenID(id string) bool { return tokenIDPattern.MatchString(id) }

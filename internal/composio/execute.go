@@ -51,11 +51,17 @@ func (w *decoding) decodeSessionExecute(body jsontree.Value, slugField string, f
 	}
 }
 
+// noArguments stands for arguments that were left out, which can have effects of their own: a tool's defaults.
+var noArguments, _ = jsontree.Parse([]byte("{}"))
+
 // toolStep judges a slug that is not a meta tool against the catalogs.
 func (w *decoding) toolStep(in *invocation) action.Step {
 	step := action.Step{Prose: in.prose}
 	tool := w.Tools.Tool(in.slug)
 	if tool != nil {
+		if !in.arguments.IsSet() {
+			in.arguments = noArguments
+		}
 		step.Action = ActionOf(tool, action.Arguments{JSON: in.arguments, Unreadable: in.prose.IsSet()})
 	}
 	step.User, step.Account = in.user, in.account

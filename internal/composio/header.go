@@ -21,7 +21,8 @@ var overrideHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Met
 
 var (
 	overriding = unsupported("the request overrides its own method or path", "send the real method and path")
-	upgrading  = &action.Refusal{
+	// Upgrading refuses a protocol upgrade.
+	Upgrading = &action.Refusal{
 		Code: action.UpgradeUnsupported, Why: "what follows a protocol upgrade cannot be judged", Fix: "use plain HTTP requests",
 	}
 )
@@ -30,7 +31,7 @@ var (
 func CheckHeader(header http.Header, query string) *action.Refusal {
 	for name := range header {
 		if name == "Upgrade" {
-			return upgrading
+			return Upgrading
 		}
 		for _, override := range overrideHeaders {
 			if SameHeader(name, override) {

@@ -93,6 +93,7 @@ func (w *decoding) addChild(wrapper *invocation, child jsontree.Value, outerAcco
 	in.versions[2] = r.text(child, "version")
 
 	step := w.toolStep(&in)
+	step.Wrapped = true
 	if r.refusal != nil {
 		step.Refusal = r.refusal
 	}

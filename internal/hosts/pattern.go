@@ -37,6 +37,11 @@ func (p Pattern) Matches(host string) bool {
 	return string(p) == host
 }
 
+// Overlaps reports whether some host fits both patterns.
+func (p Pattern) Overlaps(other Pattern) bool {
+	return p.Matches(string(other)) || other.Matches(string(p))
+}
+
 // Patterns match when any of them does.
 type Patterns []Pattern
 

@@ -68,10 +68,7 @@ func (r *Rules) CoverageWarnings() []string {
 			continue
 		}
 		names = append(names, string(protected))
-		overlaps := func(bypass Pattern) bool {
-			return bypass.Matches(string(protected)) || protected.Matches(string(bypass))
-		}
-		if at := slices.IndexFunc(r.Bypass, overlaps); at >= 0 {
+		if at := slices.IndexFunc(r.Bypass, protected.Overlaps); at >= 0 {
 			warnings = append(warnings, fmt.Sprintf("tool calls to %s are not governed: bypass_hosts %s covers it", protected, r.Bypass[at]))
 		}
 	}

@@ -1,0 +1,148 @@
+package caddyfile
+
+import (
+	"slices"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+	"github.com/firma-composio/caddy-firma/internal/upstream"
+	"github.com/firma-composio/caddy-firma/modules/dispatch"
+	"github.com/firma-composio/caddy-firma/modules/gate"
+	"github.com/firma-composio/caddy-firma/policies"
+)
+
+// options lists every line of firma_composio.
+func (c *composio) options() options {
+	checkAddress := func(address string) (*upstream.Guard, error) { return upstream.NewGuard([]string{address}, nil) }
+	return options{
+		"mode":    choice("mode", gate.Modes, &c.gate.Mode),
+		"profile": choice("profile", policies.ProfileNames, &c.enforce.Profile),
+		"policy":  {usage: "FILE|GLOB|FOLDER...", least: 1, most: -1, repeatable: true, parse: c.addPolicies},
+		"catalog": {usage: "FILE|GLOB|FOLDER [override]", least: 1, most: 2, repeatable: true, parse: c.addCatalogs},
+
+		"api_key":          text("{env.NAME}", &c.dispatch.APIKey),
+		"agent":            c.agent(),
+		"require_identity": flag(&c.proxy.RequireIdentity),
+		"allow_tcp_admin":  flag(&c.proxy.AllowTCPAdmin),
+
+		"allow_fields":    list("FIELD", &c.decode.AllowFields, anyWord),
+		"mcp_server_urls": flag(&c.decode.MCPServerURLs),
+
+		"protected_hosts":   list("HOST", &c.proxy.ProtectedHosts, hosts.ParsePattern),
+		"intercept_hosts":   list("HOST", &c.proxy.InterceptHosts, hosts.ParsePattern),
+		"bypass_hosts":      list("HOST", &c.proxy.BypassHosts, hosts.ParsePattern),
+		"intercept":         one("on|off", c.setIntercept),
+		"map":               {usage: "METHOD HOST PATH CLASS", least: 4, most: 4, repeatable: true, parse: c.addMap},
+		"allow_addresses":   list("ADDRESS[:PORT]|CIDR", &c.dispatch.AllowAddresses, checkAddress),
+		"parent_proxy":      text("URL", &c.dispatch.ParentProxy),
+		"hand_over_tunnels": flag(&c.dispatch.HandOverTunnels),
+		"upstream":          c.upstream(),
+
+		"audit":     c.auditLog(),
+		"state":     c.state(),
+		"approvals": group(c.approvals),
+
+		"max_body":     size(&c.decode.MaxBody),
+		"max_buffered": size(&c.decode.MaxBuffered),
+		"max_depth":    count(&c.decode.MaxDepth),
+		"timeouts": group(func() options {
+			return options{
+				"handshake": duration(&c.proxy.HandshakeTimeout),
+				"header":    duration(&c.proxy.HeaderTimeout),
+				"stall":     duration(&c.proxy.StallTimeout),
+				"upstream":  duration(&c.dispatch.UpstreamTimeout),
+				"drain":     duration(&c.proxy.DrainTimeout),
+			}
+		}),
+	}
+}
+
+func (c *composio) addPolicies(patterns []string) error {
+	for _, pattern := range patterns {
+		found, err := c.files.expand(pattern, ".cedar")
+		if err != nil {
+			return err
+		}
+		for _, f := range found {
+			if source := (policy.Source{Name: f.name, Text: f.text}); !slices.Contains(c.enforce.Policies, source) {
+				c.enforce.Policies = append(c.enforce.Policies, source)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *composio) addCatalogs(args []string) error {
+	override := len(args) == 2
+	if override && args[1] != "override" {
+		return suggest.Unknown("word", args[1], []string{"override"})
+	}
+	found, err := c.files.expand(args[0], ".json")
+	for _, f := range found {
+		c.decode.Catalogs = append(c.decode.Catalogs, catalogs.Source{Name: f.name, Text: f.text, Override: override})
+	}
+	return err
+}
+
+func (c *composio) setIntercept(value string) error {
+	if valid := []string{"on", "off"}; !slices.Contains(valid, value) {
+		return suggest.Unknown("value", value, valid)
+	}
+	c.proxy.InterceptOff = value == "off"
+	return nil
+}
+
+func (c *composio) addMap(args []string) error {
+	rule := hosts.MapRule{Method: args[0], Host: hosts.Pattern(args[1]), Path: args[2], Class: action.Class(args[3])}
+	c.decode.Maps = append(c.decode.Maps, rule)
+	_, err := hosts.NewMapping(c.decode.Maps)
+	return err
+}
+
+func (c *composio) agent() option {
+	var agent capability.Agent
+	o := one("NAME { ... }", func(name string) error {
+		agent = capability.Agent{Name: name}
+		return nil
+	})
+	o.repeatable = true
+	o.block = func() options {
+		return options{
+			"secret":   text("{env.NAME}", &agent.Secret),
+			"api_key":  text("{env.NAME}", &agent.APIKey),
+			"grant":    list("CLASS", &agent.Grant, capability.ExpandGrant),
+			"scope":    list("RESOURCE", &agent.Scope, capability.NormalizeScope),
+			"accounts": list("ACCOUNT", &agent.Accounts, anyWord),
+		}
+	}
+	o.check = func() error {
+		c.proxy.Agents = append(c.proxy.Agents, agent)
+		_, err := capability.NewDirectory(c.proxy.Agents, true, nil)
+		return err
+	}
+	return o
+}
+
+func (c *composio) upstream() option {
+	o := one("HOST:PORT", func(address string) error {
+		c.dispatch.Upstream = &dispatch.Upstream{Address: address}
+		return nil
+	})
+	o.block = func() options { return options{"ca": c.fileText(&c.dispatch.Upstream.CA)} }
+	o.check = func() error {
+		_, err := c.dispatch.Upstream.Roots()
+		return err
+	}
+	return o
+}
+
+func (c *composio) fileText(target *string) option {
+	return one("FILE", func(path string) (err error) {
+		*target, err = c.files.text(path)
+		return err
+	})
+}

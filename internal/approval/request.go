@@ -1,0 +1,133 @@
+package approval
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/state"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+)
+
+// Request is an approval as an approver sees it. Its actions are an agent's text.
+type Request struct {
+	ID      string       `json:"id"`
+	Agent   string       `json:"agent"`
+	Status  state.Status `json:"status"`
+	Asked   time.Time    `json:"asked"`
+	Expires time.Time    `json:"expires"`
+	By      string       `json:"by,omitempty"`
+	Decided time.Time    `json:"decided,omitzero"`
+	// Reasons are the texts of the rules that ask.
+	Reasons []string `json:"reasons"`
+	// Resources name the request's actions in order.
+	Resources []string `json:"resources"`
+	// Actions is empty once decided, and after a restart until the agent sends the request again.
+	Actions []Action `json:"actions,omitempty"`
+}
+
+// Action is one action of a held request.
+type Action struct {
+	Resource   string         `json:"resource"`
+	Class      action.Class   `json:"class"`
+	Also       []action.Class `json:"also,omitempty"`
+	User       string         `json:"user,omitempty"`
+	Account    string         `json:"account,omitempty"`
+	Recipients []string       `json:"recipients,omitempty"`
+	Channels   []string       `json:"channels,omitempty"`
+	Arguments  jsontext.Value `json:"arguments,omitzero"`
+	// Text is prose that Composio would turn into arguments.
+	Text string `json:"text,omitempty"`
+	// Truncated says that the request is too large to show whole: some of the above is cut short or left out.
+	Truncated bool `json:"truncated,omitzero"`
+}
+
+func (r Request) withoutArguments() Request {
+	r.Actions = nil
+	return r
+}
+
+// maxDetails is what the state store takes, less room for the seal.
+const maxDetails = 256<<10 - 64
+
+func newSeal(key vault.Secret) (cipher.AEAD, error) {
+	block, err := aes.NewCipher(key[:])
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// sealDetails encrypts the actions, because a shared store may write them to its disk.
+// It shortens what is longest until they fit, so padding one argument hides no other.
+func (d *Desk) sealDetails(call *action.Call, digest state.Digest) ([]byte, error) {
+	for room := maxDetails; ; room /= 4 {
+		actions := make([]Action, len(call.Steps))
+		for i := range call.Steps {
+			actions[i] = describeStep(&call.Steps[i], room)
+		}
+		details, err := json.Marshal(actions)
+		if err != nil {
+			return nil, err
+		}
+		if len(details) <= maxDetails || room == 0 {
+			return d.seal.Seal(nil, nil, details, digest[:]), nil
+		}
+	}
+}
+
+func describeStep(step *action.Step, room int) Action {
+	a := Action{Resource: step.Resource, Class: step.Class, Also: step.Also, User: step.User, Account: step.Account}
+	shorten := func(text string) string {
+		if len(text) <= room {
+			return text
+		}
+		a.Truncated = true
+		return strings.ToValidUTF8(text[:room], "") + "…"
+	}
+	shortenList := func(list []string) (kept []string) {
+		a.Truncated = a.Truncated || len(list) > room/16
+		for _, item := range list[:min(len(list), room/16)] {
+			kept = append(kept, shorten(item))
+		}
+		return kept
+	}
+	reach := step.Reach()
+	a.Recipients, a.Channels, a.Text = shortenList(reach.Recipients), shortenList(reach.Channels), shorten(step.Prose.Text())
+
+	arguments := step.Arguments.JSON
+	if len(arguments.Raw()) <= room {
+		a.Arguments = arguments.Raw()
+		return a
+	}
+	shortened := map[string]string{}
+	for key, value := range arguments.Members() {
+		if len(shortened) >= room/16 {
+			break
+		}
+		text := value.Text()
+		if text == "" {
+			text = string(value.Raw())
+		}
+		shortened[shorten(string(key))] = shorten(text)
+	}
+	a.Arguments, _ = json.Marshal(shortened, json.Deterministic(true)) // valid UTF-8 strings always encode
+	a.Truncated = true
+	return a
+}
+
+func (d *Desk) describe(approval state.Approval) Request {
+	request := Request{
+		ID: approval.ID, Agent: approval.Agent, Status: approval.Status, Asked: approval.Asked, Expires: approval.Expires,
+		By: approval.By, Decided: approval.Decided, Reasons: approval.Reasons, Resources: approval.Resources,
+	}
+	if details, err := d.seal.Open(nil, nil, approval.Details, approval.Digest[:]); err == nil {
+		_ = json.Unmarshal(details, &request.Actions) // sealed by us, so well-formed
+	}
+	return request
+}

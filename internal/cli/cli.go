@@ -1,0 +1,69 @@
+// Package cli mounts the commands under `caddy firma`.
+package cli
+
+import (
+	"fmt"
+
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/cli/auditcmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/catalogcmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+	"github.com/firma-composio/caddy-firma/internal/version"
+)
+
+func init() {
+	caddycmd.RegisterCommand(caddycmd.Command{
+		Name:  "firma",
+		Short: "Governs AI agents' Composio traffic",
+		Long: `Commands for the firma proxy, which judges each Composio tool call by capabilities
+and Cedar policy, sends it once or not at all, and signs the decision into a log.
+
+Start with "caddy firma demo", then "caddy firma run -- YOUR AGENT".`,
+		CobraFunc: mount,
+	})
+}
+
+func mount(firma *cobra.Command) {
+	firma.PersistentFlags().StringP(project.ConfigFlag, "c", "", "the proxy's Caddyfile or JSON config (default: $FIRMA_CONFIG, or ./Caddyfile)")
+	firma.AddCommand(
+		auditcmd.Command(auditEnv),
+		catalogcmd.Command(),
+		&cobra.Command{
+			Use: "version", Short: "Prints the version of caddy-firma", Example: "  caddy firma version", Args: cobra.NoArgs,
+			Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.Version) },
+		},
+	)
+}
+
+var auditEnv = auditcmd.Env{
+	Storage: func(cmd *cobra.Command) (vault.Storage, error) {
+		p, err := project.Of(cmd)
+		if err != nil {
+			return nil, err
+		}
+		return p.Storage(cmd.Context())
+	},
+	DefaultDir: func(cmd *cobra.Command) (string, error) {
+		p, err := project.Of(cmd)
+		if err != nil {
+			return "", err
+		}
+		return p.Audit.Folder()
+	},
+	RotateKey: func(cmd *cobra.Command) (string, error) {
+		p, err := project.Of(cmd)
+		if err != nil {
+			return "", err
+		}
+		admin, err := p.Admin()
+		if err != nil {
+			return "", err
+		}
+		key, err := project.Post[api.Key](cmd.Context(), admin, api.RotateKeyPath, struct{}{})
+		return key.ID, err
+	},
+}

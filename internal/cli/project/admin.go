@@ -1,0 +1,114 @@
+package project
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/go-json-experiment/json"
+)
+
+// ErrNotRunning means that nothing answers at the admin endpoint.
+var ErrNotRunning = errors.New("the proxy is not running")
+
+// Admin is a client of the running proxy's admin API.
+type Admin struct {
+	Address caddy.NetworkAddress
+	// Bearer, when set, is the approver's credential.
+	Bearer string
+
+	proxy string
+}
+
+// Admin returns a client for the admin endpoint that the config names.
+func (p *Project) Admin() (*Admin, error) {
+	settings := cmp.Or(p.Config.Admin, &caddy.AdminConfig{})
+	if settings.Disabled {
+		return nil, fmt.Errorf("%s turns the admin endpoint off, and this command needs it", p.Path)
+	}
+	address, err := caddy.ParseNetworkAddress(cmp.Or(caddy.NewReplacer().ReplaceAll(settings.Listen, ""), caddy.DefaultAdminListen))
+	if err != nil {
+		return nil, err
+	}
+	if address.IsUnixNetwork() {
+		address.Host, _, _ = strings.Cut(address.Host, "|") // drop the socket's permission bits
+	}
+	admin := &Admin{Address: address}
+	if len(p.Listen) > 0 {
+		if listen, err := caddy.ParseNetworkAddress(caddy.NewReplacer().ReplaceAll(p.Listen[0], "")); err == nil {
+			admin.proxy = listen.String()
+		}
+	}
+	return admin, nil
+}
+
+// Get fetches an answer.
+func Get[Answer any](ctx context.Context, a *Admin, path string) (Answer, error) {
+	return call[Answer](ctx, a, http.MethodGet, path, nil)
+}
+
+// Post sends a body as JSON and returns the answer. Use struct{} for an empty one of either.
+func Post[Answer, Body any](ctx context.Context, a *Admin, path string, body Body) (answer Answer, err error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return answer, err
+	}
+	return call[Answer](ctx, a, http.MethodPost, path, encoded)
+}
+
+func call[Answer any](ctx context.Context, a *Admin, method, path string, body []byte) (answer Answer, err error) {
+	target := url.URL{Scheme: "http", Host: "127.0.0.1", Path: path}
+	if !a.Address.IsUnixNetwork() {
+		target.Host = a.Address.JoinHostPort(0)
+	}
+	if a.proxy != "" && strings.HasPrefix(path, "/firma/") {
+		target.RawQuery = url.Values{"proxy": {a.proxy}}.Encode()
+	}
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return answer, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if !a.Address.IsUnixNetwork() {
+		request.Header.Set("Origin", "http://"+target.Host)
+	}
+	if a.Bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+a.Bearer)
+	}
+
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, a.Address.Network, a.Address.JoinHostPort(0))
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrNotRunning, err)
+		}
+		return conn, nil
+	}}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return answer, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return answer, err
+	}
+	if response.StatusCode != http.StatusOK {
+		var failure struct {
+			Error string `json:"error"`
+		}
+		_ = json.Unmarshal(text, &failure) // the status stands in for a body that is not Caddy's
+		return answer, errors.New(cmp.Or(failure.Error, "the admin endpoint answered "+response.Status))
+	}
+	if len(text) > 0 {
+		err = json.Unmarshal(text, &answer)
+	}
+	return answer, err
+}

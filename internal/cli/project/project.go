@@ -1,0 +1,185 @@
+// Package project reads a proxy's config the way the proxy does, without
+// starting it, so that commands judge by the same engine and find its keys.
+package project
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/certmagic"
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/decode"
+	"github.com/firma-composio/caddy-firma/internal/enforce"
+	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/textfile"
+	auditmodule "github.com/firma-composio/caddy-firma/modules/audit"
+	decodemodule "github.com/firma-composio/caddy-firma/modules/decode"
+	dispatchmodule "github.com/firma-composio/caddy-firma/modules/dispatch"
+	enforcemodule "github.com/firma-composio/caddy-firma/modules/enforce"
+	gatemodule "github.com/firma-composio/caddy-firma/modules/gate"
+	proxymodule "github.com/firma-composio/caddy-firma/modules/proxy"
+)
+
+// ConfigFlag is the flag, on every command, that names the config.
+const ConfigFlag = "config"
+
+// DefaultPath is the config that is used when none is named.
+const DefaultPath = "Caddyfile"
+
+// Project is a config's first proxy, unprovisioned: its secrets are still placeholders.
+// Without a config file, it is a proxy with every option at its default.
+type Project struct {
+	// Path is empty when there is no config file.
+	Path string
+	// JSON is the whole config, adapted.
+	JSON   []byte
+	Config caddy.Config
+	// Listen is where the proxy listens, as Caddy network addresses.
+	Listen []string
+
+	Proxy    proxymodule.Handler
+	Decode   decodemodule.Handler
+	Enforce  enforcemodule.Handler
+	Gate     gatemodule.Handler
+	Audit    auditmodule.Handler
+	Dispatch dispatchmodule.Handler
+}
+
+// Of returns the project that a command is run for: that of --config, of
+// FIRMA_CONFIG, or of the Caddyfile in the working folder, or else the defaults.
+func Of(cmd *cobra.Command) (*Project, error) {
+	named, _ := cmd.Flags().GetString(ConfigFlag)
+	if named = cmp.Or(named, os.Getenv("FIRMA_CONFIG")); named != "" {
+		return Load(named)
+	}
+	if _, err := os.Stat(DefaultPath); errors.Is(err, fs.ErrNotExist) {
+		return new(Project), nil
+	}
+	return Load(DefaultPath)
+}
+
+// ErrNoProxy means that a config is valid and has no proxy in it.
+var ErrNoProxy = errors.New("it has no firma_composio")
+
+// Load reads a Caddyfile, or Caddy JSON if the name ends in .json.
+func Load(path string) (*Project, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	p := &Project{Path: path, JSON: text}
+	if !strings.HasSuffix(path, ".json") {
+		if p.JSON, _, err = caddyconfig.GetAdapter("caddyfile").Adapt(text, map[string]any{"filename": path}); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.parse(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return p, nil
+}
+
+type route struct {
+	Handle []json.RawMessage `json:"handle"`
+}
+
+func (p *Project) parse() error {
+	if err := json.Unmarshal(p.JSON, &p.Config); err != nil {
+		return err
+	}
+	var app struct {
+		Servers map[string]struct {
+			Listen []string `json:"listen"`
+			Routes []route  `json:"routes"`
+		} `json:"servers"`
+	}
+	if raw := p.Config.AppsRaw["http"]; raw != nil {
+		if err := json.Unmarshal(raw, &app); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(app.Servers)) {
+		if raw := findProxy(app.Servers[name].Routes); raw != nil {
+			p.Listen = app.Servers[name].Listen
+			return p.parseProxy(raw)
+		}
+	}
+	return ErrNoProxy
+}
+
+func findProxy(routes []route) json.RawMessage {
+	for _, r := range routes {
+		for _, raw := range r.Handle {
+			var handler struct {
+				Handler string  `json:"handler"`
+				Routes  []route `json:"routes"`
+			}
+			if json.Unmarshal(raw, &handler) == nil && handler.Handler == "firma_proxy" {
+				return raw
+			}
+			if nested := findProxy(handler.Routes); nested != nil {
+				return nested
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Project) parseProxy(raw json.RawMessage) error {
+	if err := json.Unmarshal(raw, &p.Proxy); err != nil {
+		return err
+	}
+	if err := p.Proxy.CheckStack(); err != nil {
+		return err
+	}
+	for i, stage := range []caddy.Module{&p.Decode, &p.Enforce, &p.Gate, &p.Audit, &p.Dispatch} {
+		if err := json.Unmarshal(p.Proxy.StackRaw[i], stage); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Engine returns the decoder and the rules that would serve traffic.
+func (p *Project) Engine() (*decode.Stage, enforce.Rules, error) {
+	var rules enforce.Rules
+	hosts, err := p.Proxy.HostRules()
+	if err != nil {
+		return nil, rules, err
+	}
+	decoder, err := p.Decode.Stage(hosts)
+	if err != nil {
+		return nil, rules, err
+	}
+	sources, err := p.Enforce.Sources()
+	if err != nil {
+		return nil, rules, err
+	}
+	rules.Tools = decoder.Composio.Tools
+	rules.Policy, err = policy.Compile(sources, rules.Tools)
+	return decoder, rules, err
+}
+
+// Storage returns where the proxy keeps its CA and keys.
+func (p *Project) Storage(ctx context.Context) (certmagic.Storage, error) {
+	if p.Config.StorageRaw == nil {
+		return caddy.DefaultStorage, nil
+	}
+	loader, _ := caddy.NewContext(caddy.Context{Context: ctx}) // the storage lasts as long as the command
+	module, err := loader.LoadModule(&caddy.Config{StorageRaw: p.Config.StorageRaw}, "StorageRaw")
+	if err != nil {
+		return nil, err
+	}
+	return module.(caddy.StorageConverter).CertMagicStorage()
+}

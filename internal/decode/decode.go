@@ -1,0 +1,108 @@
+// Package decode is the stage that turns bytes into actions: Composio's by its
+// decoder, and other hosts' by the generic mapping.
+package decode
+
+import (
+	"strings"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/body"
+	"github.com/firma-composio/caddy-firma/internal/composio"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/jsontree"
+)
+
+// Stage is safe for concurrent use.
+type Stage struct {
+	Hosts    *hosts.Rules
+	Mapping  hosts.Mapping
+	Composio composio.Decoder
+	Budget   *body.Budget
+	// Stall is how long a body may pause.
+	Stall time.Duration
+}
+
+// slowestBody is the rate, in bytes a second, below which a body that never quite stalls is given up on.
+const slowestBody = 8 << 10
+
+// Run reads the body and decodes the request.
+func (s *Stage) Run(x *exchange.Exchange) {
+	if x.Fault == nil && x.Kind != exchange.Tunnel && x.Request.ContentLength != 0 {
+		x.Fail(x.Body.Read(x.Context, s.Budget, x.Request.Body, x.Request.ContentLength, func(received int) {
+			earned := time.Duration(received) * time.Second / slowestBody
+			x.Expect(exchange.OnClientRead, max(min(s.Stall, s.Stall+earned-time.Since(x.Started)), 1))
+		}))
+		x.Expect(exchange.OnUpstream, 0)
+		x.BodyRead = x.Fault == nil
+	}
+	s.Decode(x)
+	x.Fail(x.Body.Charge(x.Context, int64(x.Tree.Nodes())*jsontree.NodeSize))
+}
+
+// Decode decodes a request whose body has been read.
+func (s *Stage) Decode(x *exchange.Exchange) {
+	x.Call.Reset()
+	host := x.Target.Host
+	switch {
+	case x.Kind != exchange.Tunnel && s.Hosts.IsProtected(host):
+		s.decodeComposio(x)
+	case x.Kind == exchange.Intercepted, x.Kind == exchange.Plain && s.Hosts.Intercepts(host):
+		s.decodeMapped(x)
+	default:
+		s.decodeConnection(x)
+	}
+}
+
+var plainHTTP = &action.Refusal{
+	Code: action.InsecureTransport, Why: "Composio is never reached over plain HTTP", Fix: "use an https:// URL, which the client sends by CONNECT",
+}
+
+func (s *Stage) decodeComposio(x *exchange.Exchange) {
+	if x.Kind == exchange.Plain {
+		x.Fail(plainHTTP)
+	}
+	request := composio.Request{Method: x.Request.Method, Target: x.URI, Header: x.Request.Header, REST: s.Hosts.ServesREST(x.Target.Host)}
+	if x.Fault == nil {
+		request.Body = x.Body.Bytes()
+	}
+	s.Composio.Decode(request, &x.Tree, &x.Call)
+}
+
+var (
+	unmapped = &action.Refusal{
+		Code: action.UnsupportedRoute, Why: "no map rule gives this request a class", Fix: "ask the operator to add a map rule for it",
+	}
+	ungoverned = &action.Refusal{
+		Code: action.UnsupportedRoute, Why: "this is a Composio host whose traffic the proxy cannot judge",
+		Fix: "use backend.composio.dev, or ask the operator to list the host in protected_hosts or bypass_hosts",
+	}
+)
+
+func (s *Stage) decodeMapped(x *exchange.Exchange) {
+	path, query, _ := strings.Cut(x.URI, "?")
+	// An unmapped path stays out of the log: it may hold a secret.
+	x.Call.Route = x.Target.Host + "/..."
+	class, mapped := s.Mapping.Class(x.Request.Method, x.Target.Host, path)
+	if !mapped || !hosts.IsPlainPath(path) {
+		x.Call.Refuse(unmapped)
+		return
+	}
+	s.addStep(x, class, x.Target.Host+path, composio.CheckHeader(x.Request.Header, query))
+}
+
+func (s *Stage) decodeConnection(x *exchange.Exchange) {
+	var refusal *action.Refusal
+	if x.Kind == exchange.Plain && x.Request.Header["Upgrade"] != nil {
+		refusal = composio.Upgrading
+	}
+	s.addStep(x, action.NetworkConnect, x.Target.String(), refusal)
+}
+
+func (s *Stage) addStep(x *exchange.Exchange, class action.Class, resource string, refusal *action.Refusal) {
+	if s.Hosts.IsUngoverned(x.Target.Host) {
+		refusal = ungoverned
+	}
+	x.Call.Steps = append(x.Call.Steps, action.Step{Action: action.Action{Class: class, Resource: resource, Size: 1}, Refusal: refusal})
+}

@@ -1,0 +1,122 @@
+// Package dispatch is the only stage that answers: it sends what carries a
+// recorded admission, once, and refuses everything else.
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/metrics"
+	"github.com/firma-composio/caddy-firma/internal/state"
+	"github.com/firma-composio/caddy-firma/internal/upstream"
+)
+
+// Stage is safe for concurrent use.
+type Stage struct {
+	Hosts  *hosts.Rules
+	Dialer *upstream.Dialer
+	Pool   *upstream.Pool
+	Store  state.Store
+	// APIKey replaces the client's Composio credential, unless the agent has its own.
+	APIKey string
+	// HandOver gives permitted tunnels to the exchange's next handler.
+	HandOver bool
+	// Patience is how long an upstream may stay silent, outside an event stream.
+	Patience time.Duration
+	// Stall is how long a client may leave an answer unread.
+	Stall time.Duration
+	// Report is told what the operator should know. It never gets a request's or an answer's content.
+	Report func(error)
+}
+
+// Run sends or refuses the request, and sets its outcome.
+func (s *Stage) Run(x *exchange.Exchange) {
+	switch {
+	case !x.Admission.Send:
+		Refuse(x)
+	case !x.Recorded:
+		x.Withhold(exchange.Misassembled)
+		Refuse(x)
+	case x.Context.Err() != nil:
+		x.Broken = true
+	case x.Kind == exchange.Tunnel:
+		s.tunnel(x)
+	default:
+		s.send(x)
+	}
+}
+
+func (s *Stage) send(x *exchange.Exchange) {
+	x.Dispatched = time.Now()
+	upgrades := x.Request.Header["Upgrade"] != nil
+	conn, err := s.Pool.Reserve(x.Context, upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades})
+	if err != nil {
+		s.unreachable(x, err)
+		return
+	}
+
+	request, content := s.outgoing(x)
+	defer content.detach()
+	// Set first, so that whatever happens from here on, a panic included, is recorded as possibly sent.
+	x.Outcome.Result, x.Fate = audit.Unknown, state.Lost
+	x.Expect(exchange.OnUpstream, s.Patience)
+	response, err := conn.RoundTrip(request)
+	if err != nil {
+		if content.detach() {
+			x.Outcome.Result, x.Fate = audit.Failed, state.Unspent
+		}
+		s.interrupted(x)
+		return
+	}
+	defer response.Body.Close()
+	metrics.Upstream(time.Since(x.Dispatched))
+	x.Outcome.Result, x.Outcome.Status = audit.Responded, response.StatusCode
+
+	if upgrades && response.StatusCode == http.StatusSwitchingProtocols {
+		content.detach()
+		s.switchProtocols(x, response)
+		return
+	}
+	if response.ContentLength < 0 && content.isSpent() {
+		content.detach()
+		x.ReleaseBody()
+	}
+	s.relay(x, response)
+}
+
+var forbidden = &action.Refusal{
+	Code: action.AddressForbidden, Why: "the address is loopback, private, link-local or the proxy's own",
+	Fix: "connect to it without the proxy, or ask the operator to list it in allow_addresses",
+}
+
+// unreachable answers a request for which no connection could be had. Such errors hold no request content.
+func (s *Stage) unreachable(x *exchange.Exchange, err error) {
+	if errors.Is(err, upstream.ErrForbidden) {
+		x.Overrule(forbidden)
+		Refuse(x)
+		return
+	}
+	x.Outcome.Result = audit.Failed
+	if x.Context.Err() == nil {
+		s.Report(errors.New("cannot reach " + x.Target.String() + ": " + err.Error()))
+	}
+	fail(x, action.Refuse(action.UpstreamFailed, "nothing was sent, so it is safe to try again", "%s cannot be reached: %v", x.Target, err))
+}
+
+// interrupted answers a request whose connection failed under it. The transport's
+// error is left out, because it can quote the upstream's bytes.
+func (s *Stage) interrupted(x *exchange.Exchange) {
+	why := cmp.Or(context.Cause(x.Context), errors.New("the connection broke"))
+	fix := "it may have run, so check before sending it again"
+	if x.Outcome.Result == audit.Failed {
+		fix = "nothing was delivered, so it is safe to try again"
+	}
+	fail(x, action.Refuse(action.UpstreamFailed, fix, "%s gave no answer: %v", x.Target, why))
+}

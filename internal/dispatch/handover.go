@@ -1,0 +1,105 @@
+package dispatch
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/state"
+	"github.com/firma-composio/caddy-firma/internal/wire"
+)
+
+// handOver gives a permitted tunnel to the next Caddy handler. That handler
+// dials, but the client's bytes still reach it only through our check of the hello.
+func (s *Stage) handOver(x *exchange.Exchange) {
+	if err := s.Dialer.CheckOwn(x.Context, x.Target); err != nil {
+		s.unreachable(x, err)
+		return
+	}
+	w := &handed{ResponseWriter: x.ResponseWriter, stage: s, target: x.Target, ctx: x.Context}
+	// The next handler sees the target that was judged, not another spelling of it.
+	request := x.Request.WithContext(x.Context)
+	request.Host, request.URL.Host = x.Target.String(), x.Target.String()
+	if request.ProtoMajor > 1 {
+		request.Body = struct {
+			io.Reader
+			io.Closer
+		}{w.inspected(request.Body), request.Body}
+	}
+
+	x.Outcome.Result = audit.Unknown
+	x.OpenEnded(true)
+	err := x.Next(w, request)
+	switch {
+	case w.smuggled.Load():
+		markSmuggled(x)
+	case w.status != 0:
+		x.Outcome.Result, x.Outcome.Status, x.Fate = audit.Responded, w.status, state.Answered
+	default:
+		s.unreachable(x, errors.Join(errNotTaken, err))
+	}
+}
+
+var errNotTaken = errors.New("no handler after firma_composio took the tunnel")
+
+// handed is the client as the next handler sees it.
+type handed struct {
+	http.ResponseWriter
+	stage    *Stage
+	target   hosts.Target
+	ctx      context.Context
+	status   int
+	smuggled atomic.Bool
+}
+
+func (h *handed) Unwrap() http.ResponseWriter { return h.ResponseWriter }
+
+func (h *handed) WriteHeader(status int) {
+	h.status = status
+	h.ResponseWriter.WriteHeader(status)
+}
+
+func (h *handed) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	client, err := wire.Hijack(h.ResponseWriter)
+	if err != nil {
+		return nil, nil, err
+	}
+	h.status = http.StatusOK
+	context.AfterFunc(h.ctx, func() { client.Close() })
+	conn := inspectedConn{client, h.inspected(client)}
+	return conn, bufio.NewReadWriter(bufio.NewReader(conn), bufio.NewWriter(conn)), nil
+}
+
+func (h *handed) inspected(client io.Reader) io.Reader {
+	var source io.Reader
+	return readerFunc(func(p []byte) (int, error) {
+		if source == nil {
+			held, err := h.stage.inspect(h.target, client)
+			h.smuggled.Store(err != nil)
+			source = io.MultiReader(bytes.NewReader(held), client)
+		}
+		if h.smuggled.Load() {
+			return 0, errSmuggled
+		}
+		return source.Read(p)
+	})
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+type inspectedConn struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c inspectedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }

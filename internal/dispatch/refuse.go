@@ -1,0 +1,94 @@
+package dispatch
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+)
+
+// restRefusal is shaped so that Composio's SDKs print its message.
+type restRefusal struct {
+	Message string `json:"message"`
+	Error   struct {
+		Message      string      `json:"message"`
+		Code         int         `json:"code"`
+		Slug         action.Code `json:"slug"`
+		Status       int         `json:"status"`
+		RequestID    string      `json:"request_id,omitempty"`
+		SuggestedFix string      `json:"suggested_fix"`
+	} `json:"error"`
+}
+
+// toolRefusal is a result, not an error, so that the model reads it and the MCP session lives.
+type toolRefusal struct {
+	JSONRPC string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Result  struct {
+		Content [1]struct {
+			Type string `json:"type"`
+			Text string `json:"text"`
+		} `json:"content"`
+		IsError    bool   `json:"isError"`
+		ResultType string `json:"resultType"`
+	} `json:"result"`
+}
+
+var (
+	jsonType  = []string{"application/json"}
+	challenge = []string{`Basic realm="firma", charset="UTF-8"`}
+	closing   = []string{"close"}
+	lenient   = jsontext.AllowInvalidUTF8(true)
+)
+
+// Refuse tells the client why its request was not sent.
+func Refuse(x *exchange.Exchange) {
+	refusal := x.Refusal()
+	if refusal == nil {
+		refusal = exchange.Misassembled
+	}
+	answer(x, refusal, describe(x, refusal))
+}
+
+// fail tells the client what went wrong with a request that was admitted.
+func fail(x *exchange.Exchange, refusal *action.Refusal) {
+	answer(x, refusal, "firma: "+refusal.Why+"; "+refusal.Fix+" ["+string(refusal.Code)+"]")
+}
+
+func answer(x *exchange.Exchange, refusal *action.Refusal, message string) {
+	status := refusal.Code.Status()
+	var body []byte
+	if x.Call.RPCID != nil && status == http.StatusForbidden {
+		result := toolRefusal{JSONRPC: "2.0", ID: x.Call.RPCID}
+		result.Result.Content[0].Type, result.Result.Content[0].Text = "text", message
+		result.Result.IsError, result.Result.ResultType = true, "complete"
+		status = http.StatusOK
+		body, _ = json.Marshal(&result, lenient) // the id has been parsed, and the rest is strings
+	} else {
+		rest := restRefusal{Message: message}
+		rest.Error.Message, rest.Error.Code, rest.Error.Slug = message, status, refusal.Code
+		rest.Error.Status, rest.Error.SuggestedFix = status, refusal.Fix
+		if len(x.IDs) > 0 {
+			rest.Error.RequestID = x.IDs[0]
+		}
+		body, _ = json.Marshal(&rest, lenient)
+	}
+
+	header := x.Header()
+	header["Content-Type"], header["Content-Length"] = jsonType, []string{strconv.Itoa(len(body))}
+	header["X-Firma-Reason"], header["X-Should-Retry"] = []string{string(refusal.Code)}, noRetry
+	if refusal.Code == action.Unauthenticated {
+		header["Proxy-Authenticate"] = challenge
+	}
+	// Without this the server would first wait for a body that we chose not to read.
+	if isUnread := x.Request.ContentLength != 0 && !x.BodyRead; x.Request.ProtoMajor == 1 && (isUnread || x.Caller == nil) {
+		header["Connection"] = closing
+	}
+	x.Expect(exchange.OnClientWrite, refusalPatience)
+	x.WriteHeader(status)
+	_, _ = x.Write(body)
+}

@@ -1,0 +1,119 @@
+package dispatch
+
+import (
+	"cmp"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/composio"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+)
+
+var (
+	noUserAgent = []string{""} // keeps Go from adding its own
+	gzipOnly    = []string{"gzip"}
+)
+
+// outgoing returns the request as it goes upstream: the client's method, path,
+// query and body bytes, and its headers but for the credential.
+func (s *Stage) outgoing(x *exchange.Exchange) (*http.Request, *content) {
+	header := x.Request.Header
+	if key := cmp.Or(x.Caller.APIKey, s.APIKey); key != "" && x.Admission.WithKey && x.Kind == exchange.Intercepted && s.Hosts.IsProtected(x.Target.Host) {
+		injectKey(header, x.Target.Host, key)
+	}
+	if header["User-Agent"] == nil {
+		header["User-Agent"] = noUserAgent
+	}
+	if x.Call.Answer != action.AnswerUnread && header["Accept-Encoding"] != nil {
+		header["Accept-Encoding"] = gzipOnly
+	}
+
+	body := &content{rest: x.Body.Bytes()}
+	body.url = url.URL{Scheme: "https", Host: x.Request.Host}
+	if x.Kind == exchange.Plain {
+		body.url.Scheme = "http"
+	}
+	// Opaque is written as it stands, where Path would be escaped anew.
+	body.url.Opaque, body.url.RawQuery, body.url.ForceQuery = strings.Cut(x.URI, "?")
+	if strings.HasPrefix(body.url.Opaque, "//") || x.Kind == exchange.Plain {
+		body.url.Opaque, body.url.Path, body.url.RawPath = "", x.Request.URL.Path, x.Request.URL.RawPath
+	}
+
+	request := http.Request{Method: x.Request.Method, URL: &body.url, Host: x.Request.Host, Header: header, ContentLength: int64(len(body.rest))}
+	if len(body.rest) > 0 {
+		request.Body = body
+	}
+	return request.WithContext(x.Context), body
+}
+
+func injectKey(header http.Header, host, key string) {
+	name := "X-Api-Key"
+	if host == "connect.composio.dev" || header["X-Consumer-Api-Key"] != nil {
+		name = "X-Consumer-Api-Key"
+	}
+	for sent := range header {
+		for _, credential := range composio.CredentialHeaders {
+			if composio.SameHeader(sent, credential) {
+				delete(header, sent)
+			}
+		}
+	}
+	header[name] = []string{key}
+
+	if lines := header["Cookie"]; lines != nil {
+		cookies := slices.DeleteFunc(strings.Split(strings.Join(lines, "; "), ";"), func(cookie string) bool {
+			name, _, _ := strings.Cut(cookie, "=")
+			return strings.EqualFold(strings.TrimSpace(name), composio.CredentialCookie)
+		})
+		if delete(header, "Cookie"); len(cookies) > 0 {
+			header["Cookie"] = []string{strings.TrimSpace(strings.Join(cookies, ";"))}
+		}
+	}
+}
+
+// content is a request's body on loan to the transport, which may still be
+// reading it when RoundTrip returns. The buffer is reused, so the loan must end.
+type content struct {
+	url url.URL // here to share an allocation
+
+	mu       sync.Mutex
+	rest     []byte
+	detached bool
+	touched  bool
+}
+
+func (c *content) Read(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.detached && len(c.rest) > 0 {
+		return 0, io.ErrClosedPipe
+	}
+	c.touched = true
+	n := copy(p, c.rest)
+	if c.rest = c.rest[n:]; len(c.rest) == 0 {
+		c.rest = nil
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (c *content) Close() error { return nil }
+
+func (c *content) isSpent() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.rest) == 0
+}
+
+// detach ends the loan, and reports whether there was a body and none of it left, so that the request cannot have run.
+func (c *content) detach() (unsent bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.detached = true
+	return len(c.rest) > 0 && !c.touched
+}

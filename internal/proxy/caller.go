@@ -1,0 +1,65 @@
+package proxy
+
+import (
+	"net/http"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+)
+
+// caller is the credential that a connection showed, to be checked again for each request.
+type caller struct {
+	server        *Server
+	authorization []string
+	fromLoopback  bool
+	known         atomic.Pointer[identity]
+}
+
+// identity is what one config's directory made of the credential.
+type identity struct {
+	directory  *capability.Directory
+	capability *capability.Capability
+	refusal    *action.Refusal
+}
+
+func (s *Server) newCaller(r *http.Request) *caller {
+	// The socket's own address: a forwarded-for header is anyone's to write.
+	remote, err := netip.ParseAddrPort(r.RemoteAddr)
+	return &caller{server: s, authorization: r.Header["Proxy-Authorization"], fromLoopback: err == nil && remote.Addr().Unmap().IsLoopback()}
+}
+
+var expired = capability.Unauthenticated("the token has expired")
+
+// identify leaves revocation to the gate, which can ask in the same round trip as the rest.
+func (c *caller) identify(stack *Stack, now time.Time) (*capability.Capability, *action.Refusal) {
+	known := c.known.Load()
+	if known == nil || known.directory != stack.Directory {
+		known = &identity{directory: stack.Directory}
+		known.capability, known.refusal = stack.Directory.Identify(c.authorization, c.fromLoopback)
+		c.known.Store(known)
+	}
+	if known.capability != nil && known.capability.Expired(now) {
+		return nil, expired
+	}
+	return known.capability, known.refusal
+}
+
+var stopped = &action.Refusal{Code: action.Overloaded, Why: "the proxy is starting or stopping", Fix: "try again shortly"}
+
+// Reconsider implements exchange.Origin.
+func (c *caller) Reconsider(x *exchange.Exchange) {
+	stack := c.server.acquire()
+	if stack == nil {
+		x.Fail(stopped)
+		return
+	}
+	defer stack.release()
+	var refusal *action.Refusal
+	x.Caller, refusal = c.identify(stack, time.Now())
+	x.Fail(refusal)
+	stack.Rejudge(x)
+}

@@ -1,0 +1,163 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/wire"
+)
+
+const (
+	idleTimeout    = 5 * time.Minute
+	maxHeaderBytes = 64 << 10
+)
+
+// tunnel is an opened CONNECT, below its TLS.
+type tunnel struct {
+	net.Conn
+	from   *caller
+	target hosts.Target
+	// misnamed is set when the TLS hello named another host than the CONNECT.
+	misnamed bool
+}
+
+type tunnelKey struct{}
+
+// open is strict: a tunnel that does not become TLS with us is closed, never passed on.
+func (s *Server) open(w http.ResponseWriter, r *http.Request, from *caller, target hosts.Target, timeout time.Duration, report func(error)) {
+	client, err := wire.Accept(w, r)
+	if err != nil {
+		return
+	}
+	if client.Ended != nil {
+		defer func() { <-client.Ended }()
+	}
+	t := &tunnel{Conn: client, from: from, target: target}
+	conn := tls.Server(t, s.tls)
+	_ = t.SetDeadline(time.Now().Add(timeout))
+	if err := conn.Handshake(); err != nil {
+		t.Close()
+		if !errors.Is(err, io.EOF) {
+			report(fmt.Errorf("a client's TLS handshake for %s failed, as it does when the client does not trust the proxy's CA: %w", target.Host, err))
+		}
+		return
+	}
+	_ = t.SetDeadline(time.Time{})
+	if conn.ConnectionState().NegotiatedProtocol == "h2" {
+		t.Conn = wire.NewGather(client)
+	}
+
+	s.mu.Lock()
+	inners := s.inner
+	s.mu.Unlock()
+	if len(inners) == 0 || !inners[len(inners)-1].offer(conn) {
+		t.Close()
+	}
+}
+
+func (s *Server) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	t, stack := hello.Conn.(*tunnel), s.current.Load()
+	host := t.target.Host
+	// A client that names another opened host gets as far as a refusal that it can read.
+	if name, err := hosts.Normalize(hello.ServerName); err == nil && stack.Hosts.Intercepts(name) {
+		host = name
+	}
+	return stack.Leaves.Certificate(host, time.Now())
+}
+
+// inner serves the requests inside opened tunnels. Going back in through Caddy's own
+// server would cost time, drop headers, and write API keys to its access log.
+type inner struct {
+	http   *http.Server
+	conns  chan net.Conn
+	closed chan struct{}
+}
+
+func (s *Server) newInner(headerTimeout time.Duration) *inner {
+	in := &inner{conns: make(chan net.Conn), closed: make(chan struct{})}
+	in.http = &http.Server{
+		Handler:                      http.HandlerFunc(s.serveInside),
+		ReadHeaderTimeout:            headerTimeout,
+		IdleTimeout:                  idleTimeout,
+		MaxHeaderBytes:               maxHeaderBytes,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     log.New(io.Discard, "", 0), // it would quote clients' bytes
+		HTTP2:                        &http.HTTP2Config{SendPingTimeout: time.Minute},
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			conn := c.(*tls.Conn)
+			t := conn.NetConn().(*tunnel)
+			if name := conn.ConnectionState().ServerName; name != "" {
+				name, _ = hosts.Normalize(name)
+				t.misnamed = name != t.target.Host
+			}
+			return context.WithValue(ctx, tunnelKey{}, t)
+		},
+	}
+	go in.http.Serve(in) //nolint:errcheck // it ends only by being closed
+	return in
+}
+
+func (in *inner) offer(conn net.Conn) bool {
+	select {
+	case in.conns <- conn:
+		return true
+	case <-in.closed:
+		return false
+	}
+}
+
+func (in *inner) Accept() (net.Conn, error) {
+	select {
+	case conn := <-in.conns:
+		return conn, nil
+	case <-in.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (in *inner) Close() error {
+	close(in.closed)
+	return nil
+}
+
+func (in *inner) Addr() net.Addr { return &net.UnixAddr{Net: "tunnel"} }
+
+var mismatch = &action.Refusal{
+	Code: action.HostMismatch, Why: "the CONNECT target, the TLS server name and the Host header do not agree",
+	Fix: "open one tunnel for each host",
+}
+
+func (s *Server) serveInside(w http.ResponseWriter, r *http.Request) {
+	t := r.Context().Value(tunnelKey{}).(*tunnel)
+	request := arrival{kind: exchange.Intercepted, target: t.target}
+	if t.misnamed || r.Method == http.MethodConnect || !t.isNamedBy(r.Host) {
+		request.fault = mismatch
+	}
+	// HTTP/2 lets a Host header stand beside :authority.
+	for _, host := range r.Header["Host"] {
+		if !t.isNamedBy(host) {
+			request.fault = mismatch
+		}
+	}
+	// Before decoding, so that no header is judged and then dropped.
+	wire.StripHops(r.Header, true)
+	s.run(w, r, t.from, request)
+}
+
+func (t *tunnel) isNamedBy(authority string) bool {
+	if authority == t.target.Host {
+		return true
+	}
+	named, err := hosts.ParseTarget(authority, t.target.Port)
+	return err == nil && named == t.target
+}

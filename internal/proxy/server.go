@@ -1,0 +1,132 @@
+// Package proxy is the front of the product: it accepts CONNECT, identifies the
+// caller, opens TLS, and hands each request to the stack that is in force.
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+)
+
+// Server outlives configs, so that a reload drops no connection and still governs the next request on each.
+type Server struct {
+	current atomic.Pointer[Stack]
+	// ready is closed by the first Switch.
+	ready     chan struct{}
+	readyOnce sync.Once
+
+	tls *tls.Config
+
+	mu     sync.Mutex
+	inner  []*inner // the last takes new tunnels
+	active map[*exchange.Exchange]*caller
+
+	// stopping ends the sweep, and turns new requests away.
+	stopping context.Context
+	stop     context.CancelFunc
+}
+
+// NewServer returns a server that refuses everything until its first Switch.
+func NewServer() *Server {
+	s := &Server{ready: make(chan struct{}), active: map[*exchange.Exchange]*caller{}}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.tls = &tls.Config{GetCertificate: s.certificate, NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}
+	return s
+}
+
+// Switch puts a stack in force for every request that starts from now on.
+func (s *Server) Switch(stack *Stack) {
+	s.mu.Lock()
+	if last := len(s.inner) - 1; last < 0 || s.inner[last].http.ReadHeaderTimeout != stack.HeaderTimeout {
+		s.inner = append(s.inner, s.newInner(stack.HeaderTimeout))
+	}
+	s.mu.Unlock()
+	s.current.Store(stack)
+	s.readyOnce.Do(func() {
+		close(s.ready)
+		go s.sweep()
+	})
+}
+
+// acquire returns the stack in force, to be released, or nil if there is none.
+func (s *Server) acquire() *Stack {
+	for {
+		stack := s.current.Load()
+		if stack == nil || stack.acquire() {
+			return stack
+		}
+		if s.current.Load() == stack {
+			return nil
+		}
+	}
+}
+
+// awaitReady covers the moment between Caddy's listeners starting and its config having started whole.
+func (s *Server) awaitReady(ctx context.Context) {
+	if s.current.Load() != nil {
+		return
+	}
+	select {
+	case <-s.ready:
+	case <-s.stopping.Done():
+	case <-ctx.Done():
+	case <-time.After(10 * time.Second):
+	}
+}
+
+var errStopping = errors.New("the proxy is stopping")
+
+// Stop lets calls finish for up to grace. Streams and tunnels never would, so
+// they are ended once no call is left. It returns when every exchange has ended.
+func (s *Server) Stop(grace time.Duration) {
+	s.mu.Lock()
+	inners := s.inner
+	s.inner = nil
+	s.mu.Unlock()
+
+	deadline, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	var closing sync.WaitGroup
+	for _, in := range inners {
+		closing.Go(func() { _ = in.http.Shutdown(deadline) })
+	}
+	s.awaitNone(deadline, func(x *exchange.Exchange) bool { return !x.IsOpenEnded() })
+	s.stop()
+
+	last, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	s.awaitNone(last, func(x *exchange.Exchange) bool {
+		x.Abort(errStopping)
+		return true
+	})
+	time.AfterFunc(time.Second, func() { closeAll(inners) })
+	closing.Wait()
+	closeAll(inners)
+}
+
+func closeAll(inners []*inner) {
+	for _, in := range inners {
+		in.http.Close()
+	}
+}
+
+func (s *Server) awaitNone(ctx context.Context, counts func(*exchange.Exchange) bool) {
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		left := 0
+		s.mu.Lock()
+		for x := range s.active {
+			if counts(x) {
+				left++
+			}
+		}
+		s.mu.Unlock()
+		if left == 0 {
+			return
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package proxy
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/leaf"
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// Stack is one config's way through the proxy. A request keeps the stack that it
+// started on, so what a stack uses is let go only after its last request.
+type Stack struct {
+	Hosts     *hosts.Rules
+	Directory *capability.Directory
+	Leaves    *leaf.Issuer
+	Store     state.Store
+	// HandshakeTimeout bounds the TLS handshake, and HeaderTimeout a request's headers, inside a tunnel.
+	HandshakeTimeout, HeaderTimeout time.Duration
+
+	// Serve runs the stages, and Rejudge only those that decode and enforce.
+	Serve, Rejudge func(*exchange.Exchange)
+	// Report is told what the operator should know.
+	Report func(error)
+	// Released is called once the stack is retired and its last request has ended.
+	Released func()
+
+	// users counts requests, and is retired less than that once the stack is retired.
+	users atomic.Int64
+}
+
+const retired = 1 << 40
+
+func (s *Stack) acquire() bool {
+	for {
+		users := s.users.Load()
+		if users == -retired {
+			return false
+		}
+		if s.users.CompareAndSwap(users, users+1) {
+			return true
+		}
+	}
+}
+
+func (s *Stack) release() {
+	if s.users.Add(-1) == -retired {
+		s.Released()
+	}
+}
+
+// Retire is called once, when the stack's config is gone.
+func (s *Stack) Retire() {
+	if s.users.Add(-retired) == -retired {
+		s.Released()
+	}
+}

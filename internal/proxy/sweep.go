@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"errors"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/exchange"
+)
+
+const (
+	sweepEvery = 100 * time.Millisecond
+	// Callers of tunnels and streams are checked again every so many sweeps.
+	recheckEvery = 10
+)
+
+var (
+	errSilent   = errors.New("it stayed silent for too long")
+	errUnwanted = errors.New("the caller's credential is no longer valid")
+)
+
+// sweep ends exchanges that have stalled, and tunnels and streams whose caller has lost its credential.
+func (s *Server) sweep() {
+	ticker := time.NewTicker(sweepEvery)
+	defer ticker.Stop()
+	rechecked := make(chan struct{}, 1)
+	for tick := 1; ; tick++ {
+		select {
+		case <-s.stopping.Done():
+			return
+		case now := <-ticker.C:
+			s.abort(errSilent, func(x *exchange.Exchange, _ *caller) bool { return x.Overdue(now) })
+		}
+		if tick%recheckEvery != 0 {
+			continue
+		}
+		select {
+		case rechecked <- struct{}{}: // on its own, since a shared store can be slow to answer
+			go func() {
+				s.recheck()
+				<-rechecked
+			}()
+		default:
+		}
+	}
+}
+
+func (s *Server) abort(cause error, when func(*exchange.Exchange, *caller) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for x, c := range s.active {
+		if when(x, c) {
+			x.Abort(cause)
+		}
+	}
+}
+
+func (s *Server) recheck() {
+	stack := s.acquire()
+	if stack == nil {
+		return
+	}
+	defer stack.release()
+
+	callers := map[*caller]bool{}
+	s.abort(nil, func(x *exchange.Exchange, c *caller) bool {
+		if x.IsOpenEnded() {
+			callers[c] = false
+		}
+		return false
+	})
+	revoked := map[string]bool{}
+	for c := range callers {
+		who, _ := c.identify(stack, time.Now())
+		if who != nil && who.TokenID != "" {
+			if _, asked := revoked[who.TokenID]; !asked {
+				// A store that is away ends no stream: new requests on it are refused as it is.
+				revoked[who.TokenID], _ = stack.Store.Revoked(s.stopping, who.TokenID)
+			}
+		}
+		callers[c] = who == nil || revoked[who.TokenID]
+	}
+	s.abort(errUnwanted, func(x *exchange.Exchange, c *caller) bool { return x.IsOpenEnded() && callers[c] })
+}

@@ -1,0 +1,201 @@
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/wire"
+)
+
+// Pool hands out connections on which a request is sent once.
+//
+// Do not replace it with http.Transport's own pool: that resends requests, reads
+// and bodyless writes among them, after a reset, up to hundreds of times.
+type Pool struct {
+	dialer *Dialer
+	// overrideRoots verifies the override's certificate; nil means the system's roots.
+	overrideRoots *x509.CertPool
+
+	mu      sync.Mutex
+	servers map[Server]*server
+	sweep   *time.Timer
+}
+
+// Server is where a request goes, and how.
+type Server struct {
+	hosts.Target
+	TLS bool
+	// HTTP1 is for a request that upgrades its connection.
+	HTTP1 bool
+}
+
+type server struct {
+	conns []*pooled
+	// dialing is closed when a dial ends that may bring an HTTP/2 connection for all to share.
+	dialing chan struct{}
+	isHTTP1 bool
+}
+
+type pooled struct {
+	*http.ClientConn
+	used bool // since the last sweep
+}
+
+// idleTime is how long a connection is kept unused, at least; at most twice that.
+const idleTime = 25 * time.Second
+
+// NewPool returns an empty pool.
+func NewPool(dialer *Dialer, overrideRoots *x509.CertPool) *Pool {
+	return &Pool{dialer: dialer, overrideRoots: overrideRoots, servers: map[Server]*server{}}
+}
+
+// Reserve returns a connection with room for one RoundTrip. After an error, nothing has been sent.
+func (p *Pool) Reserve(ctx context.Context, to Server) (*http.ClientConn, error) {
+	for {
+		p.mu.Lock()
+		s := p.servers[to]
+		if s == nil {
+			s = new(server)
+			p.servers[to] = s
+		}
+		if conn := s.reserve(); conn != nil {
+			p.mu.Unlock()
+			return conn, nil
+		}
+		dialing := s.dialing
+		if dialing == nil {
+			return p.add(ctx, to, s)
+		}
+		p.mu.Unlock()
+		select {
+		case <-dialing:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (s *server) reserve() *http.ClientConn {
+	for _, conn := range s.conns {
+		if conn.Reserve() == nil {
+			conn.used = true
+			return conn.ClientConn
+		}
+	}
+	return nil
+}
+
+// add is called with the lock held, and releases it.
+func (p *Pool) add(ctx context.Context, to Server, s *server) (*http.ClientConn, error) {
+	var done chan struct{}
+	if !s.isHTTP1 {
+		done = make(chan struct{})
+		s.dialing = done
+	}
+	p.mu.Unlock()
+
+	conn, err := p.dial(ctx, to)
+	isShared := err == nil && conn.Available() > 1
+	if err == nil {
+		if err = conn.Reserve(); err != nil {
+			conn.Close()
+		}
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if done != nil {
+		s.dialing = nil
+		close(done)
+	}
+	// After a failure too: those who waited must not each wait out another's timeout.
+	s.isHTTP1 = !isShared
+	if s = p.servers[to]; s == nil {
+		s = &server{isHTTP1: !isShared}
+		p.servers[to] = s
+	}
+	if p.sweep == nil {
+		p.sweep = time.AfterFunc(idleTime, p.closeIdle)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.conns = append(slices.DeleteFunc(s.conns, func(c *pooled) bool { return c.Err() != nil }), &pooled{conn, true})
+	return conn, nil
+}
+
+func (p *Pool) dial(ctx context.Context, to Server) (*http.ClientConn, error) {
+	transport := &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, err := p.dialer.Dial(ctx, to.Target)
+			if err != nil {
+				return nil, err
+			}
+			return wire.NewGather(conn), nil
+		},
+		TLSClientConfig:        &tls.Config{},
+		TLSHandshakeTimeout:    p.dialer.Timeout,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: 1 << 20,
+		Protocols:              new(http.Protocols),
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute},
+	}
+	transport.Protocols.SetHTTP1(true)
+	transport.Protocols.SetHTTP2(!to.HTTP1)
+	if p.dialer.overrides(to.Target) {
+		transport.TLSClientConfig.RootCAs = p.overrideRoots
+	}
+	if to.TLS {
+		return transport.NewClientConn(ctx, "https", to.String())
+	}
+	if p.dialer.Parent != nil {
+		// Parents take plain requests in absolute form, and often refuse a CONNECT to port 80.
+		if err := p.dialer.checkForParent(ctx, to.Target); err != nil {
+			return nil, err
+		}
+		transport.Proxy, transport.DialContext = http.ProxyURL(p.dialer.Parent), (&net.Dialer{Timeout: p.dialer.Timeout}).DialContext
+	}
+	return transport.NewClientConn(ctx, "http", to.String())
+}
+
+func (p *Pool) closeIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for to, s := range p.servers {
+		s.conns = slices.DeleteFunc(s.conns, func(conn *pooled) bool {
+			isIdle := !conn.used && conn.InFlight() == 0
+			if conn.used = false; isIdle {
+				go conn.Close()
+			}
+			return isIdle
+		})
+		if len(s.conns) == 0 && s.dialing == nil {
+			delete(p.servers, to)
+		}
+	}
+	if p.sweep = nil; len(p.servers) > 0 {
+		p.sweep = time.AfterFunc(idleTime, p.closeIdle)
+	}
+}
+
+// Close closes every connection. No request may be under way.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sweep != nil {
+		p.sweep.Stop()
+	}
+	for _, s := range p.servers {
+		for _, conn := range s.conns {
+			go conn.Close()
+		}
+	}
+	clear(p.servers)
+}

@@ -1,0 +1,102 @@
+// Package admin serves /firma/ in Caddy's admin API.
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/go-json-experiment/json"
+
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/modules/app"
+)
+
+func init() { caddy.RegisterModule(new(API)) }
+
+// API reports on the proxy, issues and revokes tokens, and takes approvers' decisions.
+type API struct{}
+
+// CaddyModule returns the Caddy module information.
+func (*API) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "admin.api.firma", New: func() caddy.Module { return new(API) }}
+}
+
+// Provision has the proxies provisioned before the admin endpoint moves, which Caddy does
+// even for a config that then fails: a move to TCP would expose the running config's key.
+// It also lets a proxy create its CA under a lock, before the pki app's own routes would without.
+func (*API) Provision(ctx caddy.Context) error {
+	// Caddy keeps any other error and reports it in its turn. It wraps errors as text.
+	if _, err := ctx.AppIfConfigured("http"); err != nil && strings.Contains(err.Error(), app.ErrTCPAdmin.Error()) {
+		return app.ErrTCPAdmin
+	}
+	return nil
+}
+
+// Routes returns the endpoints.
+func (*API) Routes() []caddy.AdminRoute {
+	return []caddy.AdminRoute{
+		route("GET "+api.StatusPath, func(site *app.Site, r *http.Request) (api.Status, error) { return site.Status(r.Context()), nil }),
+		route("POST "+api.TokensPath, issueToken),
+		route("POST "+api.RevokePath, revokeToken),
+		route("POST "+api.ResetSessionPath, resetSession),
+		route("GET "+api.ApprovalsPath, listApprovals),
+		route("POST "+api.ApprovalsPath+"/{id}/{decision}", decideApproval),
+		route("POST "+api.CheckpointPath, func(site *app.Site, r *http.Request) (api.Checkpoint, error) {
+			note, err := site.Log.Checkpoint(r.Context())
+			return api.Checkpoint{Note: string(note)}, err
+		}),
+		route("POST "+api.RotateKeyPath, func(site *app.Site, r *http.Request) (api.Key, error) {
+			id, err := site.Log.RotateKey(r.Context())
+			return api.Key{ID: id}, err
+		}),
+	}
+}
+
+func route[Answer any](pattern string, serve func(*app.Site, *http.Request) (Answer, error)) caddy.AdminRoute {
+	return caddy.AdminRoute{Pattern: pattern, Handler: caddy.AdminHandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		site, err := chosenSite(r)
+		if err != nil {
+			return err
+		}
+		answer, err := serve(site, r)
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Content-Type", "application/json")
+		return json.MarshalWrite(w, answer)
+	})}
+}
+
+func chosenSite(r *http.Request) (*app.Site, error) {
+	live := app.Live()
+	if live == nil || len(live.Sites) == 0 {
+		return nil, failure(http.StatusServiceUnavailable, errors.New("no firma proxy is serving"))
+	}
+	want := r.URL.Query().Get("proxy")
+	for _, site := range live.Sites {
+		if want == "" || slices.ContainsFunc(site.Listen, func(a caddy.NetworkAddress) bool { return a.String() == want }) {
+			return site, nil
+		}
+	}
+	return nil, failure(http.StatusNotFound, fmt.Errorf("no firma proxy listens on %q", want))
+}
+
+func failure(status int, err error) error { return caddy.APIError{HTTPStatus: status, Err: err} }
+
+func readBody[Body any](r *http.Request) (body Body, err error) {
+	if err := json.UnmarshalRead(io.LimitReader(r.Body, 1<<20), &body, json.RejectUnknownMembers(true)); err != nil {
+		return body, failure(http.StatusBadRequest, err)
+	}
+	return body, nil
+}
+
+// Interface guards
+var (
+	_ caddy.AdminRouter = (*API)(nil)
+	_ caddy.Provisioner = (*API)(nil)
+)

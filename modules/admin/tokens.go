@@ -1,0 +1,57 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/modules/app"
+)
+
+func issueToken(site *app.Site, r *http.Request) (issued api.IssuedToken, err error) {
+	request, err := readBody[api.TokenRequest](r)
+	if err != nil {
+		return issued, err
+	}
+	if err := site.Rules.CheckScopes(request.Rights); err != nil {
+		return issued, failure(http.StatusBadRequest, err)
+	}
+	lifetime := time.Duration(min(max(request.TTLSeconds, 0), 1<<32)) * time.Second
+	if issued.Secret, issued.Token, err = site.Signer.Issue(request.Agent, request.Session, request.Rights, lifetime); err != nil {
+		return issued, failure(http.StatusBadRequest, err)
+	}
+	return issued, nil
+}
+
+func revokeToken(site *app.Site, r *http.Request) (revoked api.Revocation, err error) {
+	request, err := readBody[api.Revocation](r)
+	if err != nil {
+		return revoked, err
+	}
+	// An id alone does not say when its token expires, so it is kept for as long as any could live.
+	token := capability.Token{ID: request.ID, Expires: time.Now().Add(capability.MaxLifetime)}
+	if request.Token != "" {
+		if token, err = site.Signer.Read(request.Token); err != nil {
+			return revoked, failure(http.StatusBadRequest, err)
+		}
+	}
+	if !capability.IsTokenID(token.ID) {
+		return revoked, failure(http.StatusBadRequest, errors.New("that is neither a token nor a token's id, which is 26 capital letters and digits"))
+	}
+	return api.Revocation{ID: token.ID}, site.Store.Revoke(r.Context(), token.ID, token.Expires)
+}
+
+func resetSession(site *app.Site, r *http.Request) (api.SessionReset, error) {
+	reset, err := readBody[api.SessionReset](r)
+	if err != nil {
+		return reset, err
+	}
+	reset.Session = cmp.Or(reset.Session, reset.Agent)
+	if err := cmp.Or(capability.CheckName("agent", reset.Agent), capability.CheckName("session", reset.Session)); err != nil {
+		return reset, failure(http.StatusBadRequest, err)
+	}
+	return reset, site.Store.ResetSession(r.Context(), reset.Agent, reset.Session)
+}

@@ -1,0 +1,67 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/metrics"
+)
+
+var (
+	auditLag      = prometheus.NewDesc("firma_audit_lag_seconds", "How long the oldest finished event has waited to be signed and written.", nil, nil)
+	auditFailures = prometheus.NewDesc("firma_audit_failures_total", "Failures to write or sync the audit log.", nil, nil)
+	auditHealthy  = prometheus.NewDesc("firma_audit_healthy", "Whether the audit log can be written.", nil, nil)
+	pending       = prometheus.NewDesc("firma_approvals_pending", "Requests that wait for a person's decision.", nil, nil)
+)
+
+func (a *App) registerMetrics(ctx caddy.Context) error {
+	registry := ctx.GetMetricsRegistry()
+	for _, collector := range metrics.Collectors {
+		if err := registry.Register(collector); err != nil {
+			return err
+		}
+	}
+	return registry.Register(health{})
+}
+
+// health reads the log and the store when it is scraped. Both outlive configs, and so do their figures.
+type health struct{}
+
+func (health) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{auditLag, auditFailures, auditHealthy, pending} {
+		out <- desc
+	}
+}
+
+func (health) Collect(out chan<- prometheus.Metric) {
+	app := Live()
+	if app == nil || len(app.Sites) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+
+	var lag, failures float64
+	healthy, logs, approvals := 1.0, map[*audit.Log]bool{}, map[string]bool{}
+	for _, site := range app.Sites {
+		if status := site.Log.Status(); !logs[site.Log] {
+			logs[site.Log] = true
+			lag, failures = max(lag, status.LagSeconds), failures+float64(status.Failures)
+			if !status.Healthy {
+				healthy = 0
+			}
+		}
+		waiting, _ := site.Store.Pending(ctx) // an unreachable store shows as state_unavailable decisions
+		for _, approval := range waiting {
+			approvals[approval.ID] = true
+		}
+	}
+	out <- prometheus.MustNewConstMetric(auditLag, prometheus.GaugeValue, lag)
+	out <- prometheus.MustNewConstMetric(auditFailures, prometheus.CounterValue, failures)
+	out <- prometheus.MustNewConstMetric(auditHealthy, prometheus.GaugeValue, healthy)
+	out <- prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, float64(len(approvals)))
+}

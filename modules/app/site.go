@@ -1,0 +1,186 @@
+package app
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/firma-composio/caddy-firma/internal/approval"
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/enforce"
+	"github.com/firma-composio/caddy-firma/internal/proxy"
+)
+
+// Site is one firma_proxy with its stack. Its stages share what they provision through it.
+type Site struct {
+	proxy.Stack
+	App *App
+	// Listen is where the proxy listens. It is what makes a site the same one after a reload.
+	Listen []caddy.NetworkAddress
+	// Stall is how long a body may pause, and Drain how long a stop waits for calls.
+	Stall, Drain time.Duration
+	Root         *x509.Certificate
+	Agents       []capability.Agent
+
+	Rules enforce.Rules
+	// PolicyNames are the policy's files, or its profile.
+	PolicyNames []string
+	Monitor     bool
+	// InjectsKey says that the proxy, or some agent, has an api_key.
+	InjectsKey  bool
+	SharedState bool
+	Warnings    []string
+
+	// These, and the stack's Store and Directory, are set as the app starts.
+	Server    *proxy.Server
+	Signer    *capability.Signer
+	Desk      *approval.Desk
+	Log       *audit.Log
+	Selectors *audit.Selectors
+
+	// Openers run first as the app starts, then Starters. TakeOvers run once the
+	// config is in force, and Closers, last first, after the site's last request.
+	Openers, Starters  []func() error
+	TakeOvers, Closers []func()
+
+	ctx    caddy.Context
+	logger *zap.Logger
+
+	mu       sync.Mutex
+	reported map[string]time.Time
+}
+
+var servers = caddy.NewUsagePool()
+
+// NewSite adds the site of the firma_proxy that is being provisioned.
+func NewSite(ctx caddy.Context) (*Site, error) {
+	app, err := Of(ctx)
+	if err != nil {
+		return nil, err
+	}
+	site := &Site{App: app, ctx: ctx, logger: ctx.Logger(), reported: map[string]time.Time{}}
+	site.Report, site.Released = site.report, site.close
+	if site.Listen, err = app.Listeners(ctx); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(app.Sites, func(other *Site) bool { return other.key() == site.key() }) {
+		return nil, fmt.Errorf("%s has two proxies: give each its own port", site.key())
+	}
+	app.Sites = append(app.Sites, site)
+	return site, nil
+}
+
+// SiteOf returns the site of the firma_proxy in whose stack a stage is being provisioned.
+func SiteOf(ctx caddy.Context) (*Site, error) {
+	if lineage := ctx.Modules(); len(lineage) > 1 {
+		if parent, ok := lineage[len(lineage)-2].(interface{ Site() *Site }); ok {
+			return parent.Site(), nil
+		}
+	}
+	return nil, errors.New("this handler works only in the stack of a firma_proxy")
+}
+
+func (s *Site) key() string { return fmt.Sprint(s.Listen) }
+
+type pooledServer struct {
+	*proxy.Server
+	drain time.Duration
+}
+
+// Destruct must not hold up the reload that removed the proxy.
+func (p pooledServer) Destruct() error {
+	go p.Stop(p.drain)
+	return nil
+}
+
+func (s *Site) start() error {
+	for _, run := range slices.Concat(s.Openers, s.Starters) {
+		if err := run(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ShareServer joins the server that outlives configs on these addresses.
+func (s *Site) ShareServer() error {
+	pooled, _, err := servers.LoadOrNew(s.key(), func() (caddy.Destructor, error) {
+		return pooledServer{proxy.NewServer(), s.Drain}, nil
+	})
+	if err == nil {
+		s.Server = pooled.(pooledServer).Server
+	}
+	return err
+}
+
+func (s *Site) takeOver() {
+	for _, run := range s.TakeOvers {
+		run()
+	}
+	s.Server.Switch(&s.Stack)
+}
+
+func (s *Site) retire() {
+	if s.Server != nil {
+		_, _ = servers.Delete(s.key()) // Destruct returns no error
+	}
+	s.Retire()
+}
+
+func (s *Site) close() {
+	for _, run := range slices.Backward(s.Closers) {
+		run()
+	}
+}
+
+// Share returns the pool's value for a key, opening it if no other config or site has, and holds it for this site.
+func Share[T caddy.Destructor](s *Site, pool *caddy.UsagePool, key string, open func() (T, error)) (T, error) {
+	value, _, err := pool.LoadOrNew(key, func() (caddy.Destructor, error) { return open() })
+	if err != nil {
+		var none T
+		return none, err
+	}
+	s.Closers = append(s.Closers, func() {
+		if _, err := pool.Delete(key); err != nil {
+			s.Report(err)
+		}
+	})
+	return value.(T), nil
+}
+
+// Warn logs something about the config, and keeps it for the status.
+func (s *Site) Warn(warning string) {
+	s.Warnings = append(s.Warnings, warning)
+	s.logger.Warn(warning)
+}
+
+// report logs each distinct message once a minute, and only so many, since clients can cause them.
+func (s *Site) report(err error) {
+	const maxMessages = 60
+	message, now := err.Error(), time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for old, at := range s.reported {
+		if now.Sub(at) > time.Minute {
+			delete(s.reported, old)
+		}
+	}
+	if _, said := s.reported[message]; !said && len(s.reported) < maxMessages {
+		s.reported[message] = now
+		s.logger.Warn(message)
+	}
+}
+
+// Emit raises a Caddy event, and builds its data only if something listens.
+func (s *Site) Emit(name string, data func() map[string]any) {
+	if s.App.events.ShouldEmit(name) && s.ctx.Err() == nil {
+		s.App.events.Emit(s.ctx, name, data())
+	}
+}

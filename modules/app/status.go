@@ -1,0 +1,44 @@
+package app
+
+import (
+	"context"
+	"encoding/pem"
+	"os"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/version"
+)
+
+// Status describes a site that is in force.
+func (s *Site) Status(ctx context.Context) api.Status {
+	status := api.Status{
+		Version: version.Version, PID: os.Getpid(), Mode: "enforce",
+		RequiresIdentity: s.Directory.RequiresIdentity(), InjectsKey: s.InjectsKey,
+		RootCertificate: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Root.Raw})),
+		Policy:          api.Policy{Digest: s.Rules.Policy.Digest(), Sources: s.PolicyNames, Rules: s.Rules.Policy.Len()},
+		Catalog:         api.Catalog{Digest: s.Rules.Tools.Digest()},
+		Audit:           s.Log.Status(),
+		State:           api.State{Shared: s.SharedState, Healthy: true},
+		Warnings:        s.Warnings,
+	}
+	if s.Monitor {
+		status.Mode = "monitor"
+	}
+	for _, address := range s.Listen {
+		status.Listen = append(status.Listen, address.String())
+	}
+	for _, address := range s.App.Consoles {
+		status.Consoles = append(status.Consoles, address.String())
+	}
+	for _, agent := range s.Agents {
+		status.Agents = append(status.Agents, agent.Name)
+	}
+	for _, toolkit := range s.Rules.Tools.Toolkits() {
+		status.Catalog.Pins = append(status.Catalog.Pins, api.Pin{Toolkit: toolkit.Name, Version: toolkit.Version, Variable: catalogs.VersionVariable(toolkit.Name)})
+	}
+	if err := s.Store.Ping(ctx); err != nil {
+		status.State.Healthy, status.State.Error = false, err.Error()
+	}
+	return status
+}

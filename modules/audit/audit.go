@@ -1,0 +1,130 @@
+// Package audit is the firma_audit handler.
+package audit
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/record"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+	"github.com/firma-composio/caddy-firma/modules/app"
+)
+
+func init() { caddy.RegisterModule(new(Handler)) }
+
+// Handler syncs each decision to disk before the next stage may send, and signs its events afterwards.
+type Handler struct {
+	// Dir is the log's folder, which no other process may write. Default: firma/audit in Caddy's data folder.
+	Dir string `json:"dir,omitempty"`
+
+	// RotateSize is the size in bytes at which a new file is begun. Default: 64 MiB.
+	RotateSize int64 `json:"rotate_size,omitempty"`
+
+	// Retain is how long events are kept. Default: for ever.
+	Retain caddy.Duration `json:"retain,omitempty"`
+
+	// RotateKey is the age at which the signing key is replaced. Default: 90d.
+	RotateKey caddy.Duration `json:"rotate_key,omitempty"`
+
+	// ClearSelectors writes accounts and users as they are, not as keyed digests. Default: false.
+	ClearSelectors bool `json:"clear_selectors,omitempty"`
+
+	// OutputsRaw are Caddy log writers that get a copy of each signed line. Default: none.
+	OutputsRaw []json.RawMessage `json:"outputs,omitempty" caddy:"namespace=caddy.logging.writers inline_key=output"`
+
+	site  *app.Site
+	stage record.Stage
+}
+
+// CaddyModule returns the Caddy module information.
+func (*Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.firma_audit", New: func() caddy.Module { return new(Handler) }}
+}
+
+// Folder returns the log's folder.
+func (h *Handler) Folder() (string, error) {
+	return filepath.Abs(cmp.Or(h.Dir, filepath.Join(caddy.AppDataDir(), "firma", "audit")))
+}
+
+var logs = caddy.NewUsagePool()
+
+// Provision checks the options. The log opens when the config starts, so that validating disturbs no running proxy.
+func (h *Handler) Provision(ctx caddy.Context) (err error) {
+	if h.site, err = app.SiteOf(ctx); err != nil {
+		return err
+	}
+	if h.RotateSize < 0 || h.Retain < 0 || h.RotateKey < 0 {
+		return errors.New("rotate_size, retain and rotate_key cannot be negative")
+	}
+	var outputs []caddy.WriterOpener
+	if len(h.OutputsRaw) > 0 {
+		loaded, err := ctx.LoadModule(h, "OutputsRaw")
+		if err != nil {
+			return err
+		}
+		for _, output := range loaded.([]any) {
+			outputs = append(outputs, output.(caddy.WriterOpener))
+		}
+	}
+	h.site.Openers = append(h.site.Openers, func() error { return h.open(ctx, outputs) })
+	return nil
+}
+
+func (h *Handler) open(ctx caddy.Context, outputs []caddy.WriterOpener) error {
+	site := h.site
+	dir, err := h.Folder()
+	if err != nil {
+		return err
+	}
+	settings := audit.Settings{RotateSize: h.RotateSize, Retain: time.Duration(h.Retain), RotateKey: time.Duration(h.RotateKey)}
+	log, err := app.Share(site, logs, dir, func() (*sharedLog, error) { return openLog(ctx, dir, settings) })
+	if err != nil {
+		return err
+	}
+	key, err := vault.Ensure(ctx, ctx.Storage(), vault.SelectorKey)
+	if err != nil {
+		return err
+	}
+	copies, err := openOutputs(outputs)
+	if err != nil {
+		return err
+	}
+	site.Closers = append(site.Closers, func() { log.closeUnlessInUse(copies) })
+	site.TakeOvers = append(site.TakeOvers, func() {
+		log.Configure(settings)
+		log.copyTo(copies)
+	})
+
+	site.Log, site.Selectors = log.Log, audit.NewSelectors(key)
+	h.stage = record.Stage{Log: site.Log, Selectors: site.Selectors, Clear: h.ClearSelectors, Report: site.Report, Refused: h.emit}
+	return nil
+}
+
+func (h *Handler) emit(event *audit.Event) {
+	h.site.Emit("firma_refused", func() map[string]any {
+		return map[string]any{
+			"id": event.ID, "request_id": event.RequestID, "agent": event.Agent, "class": string(event.Class),
+			"resource": event.Resource, "reason": event.Reason, "policies": event.Policies,
+		}
+	})
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	x := app.ExchangeOf(w)
+	defer h.stage.End(x, h.stage.Begin(x))
+	return next.ServeHTTP(w, r)
+}
+
+// Interface guards
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+)

@@ -1,0 +1,120 @@
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/firma-composio/caddy-firma/internal/approval"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/state"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+	"github.com/firma-composio/caddy-firma/modules/app"
+)
+
+// Approvals says who decides held requests, and how they hear of them.
+type Approvals struct {
+	// Approvers may decide, besides whoever holds the operator token in Caddy's storage. Default: none.
+	Approvers []approval.Approver `json:"approvers,omitempty"`
+
+	// Hold is how long a request waits for a decision, at most 45s: clients resend at a minute. Default: 45s.
+	Hold caddy.Duration `json:"hold,omitempty"`
+
+	// Expire is how long a request stays pending, and how long a decision then stands. Default: 15m.
+	Expire caddy.Duration `json:"expire,omitempty"`
+
+	// MaxPending bounds the pending requests of one agent. Default: 20.
+	MaxPending int `json:"max_pending,omitempty"`
+
+	// Webhook is told of each request and decision. Default: none.
+	Webhook *Webhook `json:"webhook,omitempty"`
+}
+
+// Webhook is where notices of approvals are posted.
+type Webhook struct {
+	// URL may be {env.NAME} or {file.PATH}.
+	URL string `json:"url"`
+
+	// Secret keys each notice's signature. Write it as {env.NAME} or {file.PATH}.
+	Secret string `json:"secret"`
+
+	// IncludeArguments adds the held arguments and recipients. Default: false.
+	IncludeArguments bool `json:"include_arguments,omitempty"`
+}
+
+func (a Approvals) provision(ctx caddy.Context, site *app.Site) (err error) {
+	settings := approval.Settings{
+		Hold: app.DurationOr(a.Hold, approval.DefaultHold), Expire: app.DurationOr(a.Expire, approval.DefaultExpire),
+		MaxPending: cmp.Or(max(a.MaxPending, 0), approval.DefaultMaxPending),
+		Notify:     func(request approval.Request) { emit(site, request) },
+	}
+	if settings.Hold > approval.DefaultHold {
+		return errors.New("approvals can hold a request for at most 45s, since clients give up and resend at a minute")
+	}
+	for _, approver := range a.Approvers {
+		if err := capability.CheckName("approver", approver.Name); err != nil {
+			return err
+		}
+		if approver.Secret, err = app.Secret(ctx, "the secret of approver "+approver.Name, approver.Secret); err != nil {
+			return err
+		}
+		if approver.Secret == "" {
+			return fmt.Errorf("approver %s has no secret", approver.Name)
+		}
+		settings.Approvers = append(settings.Approvers, approver)
+	}
+	if settings.Webhook, err = a.Webhook.provision(ctx, site); err != nil {
+		return err
+	}
+
+	site.Openers = append(site.Openers, func() error {
+		for _, approver := range settings.Approvers {
+			if site.Directory.HasSecret(approver.Secret) {
+				return fmt.Errorf("approver %s has the same secret as an agent, which could then approve itself", approver.Name)
+			}
+		}
+		operator, err := vault.Ensure(ctx, ctx.Storage(), vault.OperatorToken)
+		if err != nil {
+			return err
+		}
+		settings.Approvers = append(settings.Approvers, approval.Approver{Name: approval.Operator, Secret: operator.Hex()})
+		seal, err := vault.Ensure(ctx, ctx.Storage(), vault.SealKey)
+		if err != nil {
+			return err
+		}
+		site.Desk, err = approval.NewDesk(site.Store, seal, settings)
+		return err
+	})
+	return nil
+}
+
+func (w *Webhook) provision(ctx caddy.Context, site *app.Site) (*approval.Webhook, error) {
+	if w == nil {
+		return nil, nil
+	}
+	secret, err := app.Secret(ctx, "the webhook's secret", w.Secret)
+	address := w.URL
+	if err == nil && app.IsPlaceholder(address) {
+		address, err = app.Secret(ctx, "the webhook's URL", address)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return approval.NewWebhook(address, secret, w.IncludeArguments, site.Report)
+}
+
+func emit(site *app.Site, request approval.Request) {
+	name := "firma_approval_decided"
+	if request.Status == state.Pending {
+		name = "firma_approval_requested"
+	}
+	site.Emit(name, func() map[string]any {
+		return map[string]any{
+			"id": request.ID, "agent": request.Agent, "resources": request.Resources, "status": string(request.Status),
+			"by": request.By, "expires": request.Expires.Format(time.RFC3339),
+		}
+	})
+}

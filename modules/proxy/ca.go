@@ -1,0 +1,66 @@
+package proxy
+
+import (
+	"crypto"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddypki"
+
+	"github.com/firma-composio/caddy-firma/internal/leaf"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+	"github.com/firma-composio/caddy-firma/modules/app"
+)
+
+// CAID is the id, in Caddy's pki app, of the CA that the proxy issues from.
+const CAID = "firma"
+
+// lastCreated is what Caddy stores last when it creates the CA.
+const lastCreated = "pki/authorities/" + CAID + "/intermediate.key"
+
+var errNoCA = errors.New(`the pki app must have a certificate authority "firma" with "install_trust": false; ` +
+	"the Caddyfile directive adds it when it stands directly in a site block")
+
+func (h *Handler) provisionCA(ctx caddy.Context) error {
+	var pki any
+	load := func() (err error) {
+		// Not ctx.App: that would create a default CA, which installs itself into the system's trust store.
+		pki, err = ctx.AppIfConfigured("pki")
+		return err
+	}
+	var err error
+	if storage := ctx.Storage(); storage.Exists(ctx, lastCreated) {
+		err = load()
+	} else {
+		// Caddy takes no lock, so replicas that start together would each make a root.
+		err = vault.WithLock(ctx, storage, "firma/ca", load)
+	}
+	if errors.Is(err, caddy.ErrNotConfigured) {
+		return errNoCA
+	} else if err != nil {
+		return err
+	}
+	ca := pki.(*caddypki.PKI).CAs[CAID]
+	if ca == nil || ca.InstallTrust == nil || *ca.InstallTrust {
+		return errNoCA
+	}
+
+	h.site.Root = ca.RootCertificate()
+	if chain := ca.IntermediateCertificateChain(); chain[len(chain)-1].CheckSignatureFrom(h.site.Root) != nil {
+		return fmt.Errorf("the intermediate of CA %q was not signed by its root: delete the intermediate from Caddy's storage to have it made anew", CAID)
+	}
+	h.site.Leaves = leaf.NewIssuer(func() ([]*x509.Certificate, crypto.Signer) {
+		// The two are read apart, and a renewal may come between them.
+		for {
+			chain, key := ca.IntermediateCertificateChain(), ca.IntermediateKey()
+			if chain[0] == ca.IntermediateCertificateChain()[0] {
+				return chain, key
+			}
+		}
+	})
+	return nil
+}
+
+var _ interface{ Site() *app.Site } = (*Handler)(nil)

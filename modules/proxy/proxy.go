@@ -1,0 +1,160 @@
+// Package proxy is the firma_proxy handler: the forward proxy that holds the stack.
+package proxy
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+	"github.com/firma-composio/caddy-firma/modules/app"
+)
+
+func init() { caddy.RegisterModule(new(Handler)) }
+
+// Handler accepts CONNECT and absolute-form requests, identifies the caller, opens
+// TLS for the hosts that it governs, and takes every request through its stack.
+type Handler struct {
+	// Agents are the callers that have a secret, or whose tokens are bounded. Default: none.
+	Agents []capability.Agent `json:"agents,omitempty"`
+
+	// RequireIdentity refuses loopback callers without a credential too. Any agent or api_key implies it. Default: false.
+	RequireIdentity bool `json:"require_identity,omitempty"`
+
+	// AllowTCPAdmin permits an api_key beside an admin endpoint on TCP, where no agent shares the host. Default: false.
+	AllowTCPAdmin bool `json:"allow_tcp_admin,omitempty"`
+
+	// ProtectedHosts are treated like Composio's backend, besides Composio's own four. Default: none.
+	ProtectedHosts []string `json:"protected_hosts,omitempty"`
+
+	// InterceptHosts are other hosts to open, whose requests map rules classify. Default: none.
+	InterceptHosts []string `json:"intercept_hosts,omitempty"`
+
+	// BypassHosts are always opaque tunnels. Default: none.
+	BypassHosts []string `json:"bypass_hosts,omitempty"`
+
+	// InterceptOff makes every host an opaque tunnel, Composio's too. Default: false.
+	InterceptOff bool `json:"intercept_off,omitempty"`
+
+	// HandshakeTimeout bounds connecting and each TLS handshake. Default: 10s.
+	HandshakeTimeout caddy.Duration `json:"handshake_timeout,omitempty"`
+
+	// HeaderTimeout bounds reading a request's headers. Default: 10s.
+	HeaderTimeout caddy.Duration `json:"header_timeout,omitempty"`
+
+	// StallTimeout is how long a client may pause in sending a body or reading an answer. Default: 30s.
+	StallTimeout caddy.Duration `json:"stall_timeout,omitempty"`
+
+	// DrainTimeout is how long a stop waits for calls that are under way. Default: 10s.
+	DrainTimeout caddy.Duration `json:"drain_timeout,omitempty"`
+
+	// StackRaw must be firma_decode, firma_enforce, firma_gate, firma_audit and firma_dispatch, in that order.
+	StackRaw []json.RawMessage `json:"stack,omitempty" caddy:"namespace=http.handlers inline_key=handler"`
+
+	site *app.Site
+}
+
+// CaddyModule returns the Caddy module information.
+func (*Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.firma_proxy", New: func() caddy.Module { return new(Handler) }}
+}
+
+// Site returns what the handler shares with its stages.
+func (h *Handler) Site() *app.Site { return h.site }
+
+// HostRules returns the host options in their normal form.
+func (h *Handler) HostRules() (*hosts.Rules, error) {
+	protect, err1 := hosts.ParsePatterns(h.ProtectedHosts)
+	intercept, err2 := hosts.ParsePatterns(h.InterceptHosts)
+	bypass, err3 := hosts.ParsePatterns(h.BypassHosts)
+	return &hosts.Rules{Protect: protect, Intercept: intercept, Bypass: bypass, InterceptOff: h.InterceptOff}, cmp.Or(err1, err2, err3)
+}
+
+// Provision checks everything and opens nothing, since it also runs for configs that never start.
+func (h *Handler) Provision(ctx caddy.Context) (err error) {
+	if h.site, err = app.NewSite(ctx); err != nil {
+		return err
+	}
+	site := h.site
+	site.HandshakeTimeout = app.DurationOr(h.HandshakeTimeout, 10*time.Second)
+	site.HeaderTimeout = app.DurationOr(h.HeaderTimeout, 10*time.Second)
+	site.Stall, site.Drain = app.DurationOr(h.StallTimeout, 30*time.Second), app.DurationOr(h.DrainTimeout, 10*time.Second)
+	outer := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	outer.ReadHeaderTimeout = cmp.Or(outer.ReadHeaderTimeout, caddy.Duration(site.HeaderTimeout))
+
+	if site.Hosts, err = h.HostRules(); err != nil {
+		return err
+	}
+	for _, warning := range site.Hosts.CoverageWarnings() {
+		site.Warn(warning)
+	}
+	if err := h.provisionCA(ctx); err != nil {
+		return err
+	}
+	if err := h.provisionStack(ctx); err != nil {
+		return err
+	}
+	if err := h.provisionAgents(ctx); err != nil {
+		return err
+	}
+	if site.InjectsKey && !h.AllowTCPAdmin {
+		if err := app.CheckAdmin(ctx); err != nil {
+			return err
+		}
+	}
+	return site.ShareServer()
+}
+
+func (h *Handler) provisionAgents(ctx caddy.Context) (err error) {
+	site, agents := h.site, slices.Clone(h.Agents)
+	for i := range agents {
+		agent := &agents[i]
+		if agent.Secret, err = app.Secret(ctx, "the secret of agent "+agent.Name, agent.Secret); err != nil {
+			return err
+		}
+		if agent.APIKey, err = app.Secret(ctx, "the api_key of agent "+agent.Name, agent.APIKey); err != nil {
+			return err
+		}
+		if err := site.Rules.CheckScopes(agent.Rights); err != nil {
+			return err
+		}
+		site.InjectsKey = site.InjectsKey || agent.APIKey != ""
+		site.Agents = append(site.Agents, capability.Agent{Name: agent.Name, Rights: agent.Rights})
+	}
+	site.Signer = new(capability.Signer)
+	site.Openers = append(site.Openers, func() error {
+		seed, err := vault.Ensure(ctx, ctx.Storage(), vault.TokenKey)
+		*site.Signer = *capability.NewSigner(seed)
+		return err
+	})
+	site.Directory, err = capability.NewDirectory(agents, h.RequireIdentity || site.InjectsKey, site.Signer)
+	return err
+}
+
+// forever stands for no timeout, which Caddy's idle reader has no way to say.
+const forever = 20 * 365 * 24 * time.Hour
+
+// ServeHTTP answers every request itself, but for tunnels that the dispatch stage hands on to next.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if r.Method != http.MethodConnect {
+		// Caddy's access log would hold this request's query and API key.
+		caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
+	} else if reader, _ := caddyhttp.IdleTimeoutsFromContext(r.Context()); reader != nil && r.ProtoMajor > 1 {
+		reader.Override(forever, 0)
+	}
+	h.site.Server.Serve(w, r, next.ServeHTTP)
+	return nil
+}
+
+// Interface guards
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+)
