@@ -68,7 +68,7 @@ func (c *composio) addPolicies(patterns []string) error {
 			return err
 		}
 		for _, f := range found {
-			if source := (policy.Source{Name: f.name, Text: f.text}); !slices.Contains(c.enforce.Policies, source) {
+			if source := (policy.Source{Name: f.Name, Text: f.Text}); !slices.Contains(c.enforce.Policies, source) {
 				c.enforce.Policies = append(c.enforce.Policies, source)
 			}
 		}
@@ -83,7 +83,7 @@ func (c *composio) addCatalogs(args []string) error {
 	}
 	found, err := c.files.expand(args[0], ".json")
 	for _, f := range found {
-		c.decode.Catalogs = append(c.decode.Catalogs, catalogs.Source{Name: f.name, Text: f.text, Override: override})
+		c.decode.Catalogs = append(c.decode.Catalogs, catalogs.Source{Name: f.Name, Text: f.Text, Override: override})
 	}
 	return err
 }
