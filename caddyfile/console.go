@@ -1,0 +1,26 @@
+package caddyfile
+
+import (
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+
+	"github.com/firma-composio/caddy-firma/modules/console"
+)
+
+func init() {
+	httpcaddyfile.RegisterDirective("firma_console", parseConsole)
+	// Before firma_composio, which answers everything that reaches it.
+	httpcaddyfile.RegisterDirectiveOrder("firma_console", httpcaddyfile.Before, "error")
+}
+
+func parseConsole(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
+	h.Next()
+	if h.CountRemainingArgs() > 0 {
+		return nil, h.Err("firma_console takes no matcher or argument: give it a site of its own, or put it in handle_path")
+	}
+	handler := new(console.Handler)
+	err := parseBlock(h.Dispenser, options{
+		"token": text("{env.NAME}", &handler.Token),
+		"hosts": list("NAME", &handler.Hosts, console.ParseHost),
+	})
+	return h.NewRoute(nil, handler), err
+}

@@ -1,0 +1,77 @@
+package console
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// TokenHolder is the name under which whoever shows the console's own token decides.
+const TokenHolder = "console"
+
+// checkHost refuses a name that another site could have pointed at this address.
+// Over TLS the browser has already matched the name with our certificate.
+func (s *Server) checkHost(r *http.Request) error {
+	host := strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), "."))
+	if _, err := netip.ParseAddr(host); err == nil || host == "localhost" || slices.Contains(s.Hosts, host) {
+		return nil
+	}
+	if r.TLS != nil && strings.EqualFold(r.TLS.ServerName, host) {
+		return nil
+	}
+	return failure{http.StatusMisdirectedRequest, "the console does not answer to this name: use its address, or list the name under `hosts` in firma_console"}
+}
+
+// checkOrigin refuses what a browser sends for another site, reads included.
+func checkOrigin(r *http.Request) error {
+	refused := failure{http.StatusForbidden, "the console takes no requests from other sites"}
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" {
+		return refused
+	}
+	if origin := r.Header.Get("Origin"); origin != "" {
+		if parsed, err := url.Parse(origin); err != nil || !strings.EqualFold(parsed.Host, r.Host) {
+			return refused
+		}
+	}
+	return nil
+}
+
+// signIn finds the proxy that a request asks about, and who is asking.
+func (s *Server) signIn(r *http.Request) (visit, error) {
+	proxies := s.Proxies()
+	if len(proxies) == 0 {
+		return visit{}, failure{http.StatusServiceUnavailable, "no firma proxy is serving"}
+	}
+	credential, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	v, want := visit{Request: r}, r.URL.Query().Get("proxy")
+	for _, proxy := range proxies {
+		if _, err := proxy.Signer.Read(credential); err == nil || credential != "" && proxy.Directory.HasSecret(credential) {
+			return v, failure{http.StatusUnauthorized, "that is an agent's credential, and those never open the console"}
+		}
+		// An approver is named by one proxy, and sees only that one.
+		if name, ok := s.holder(proxy, credential); ok {
+			if v.addresses = append(v.addresses, proxy.Address); v.name == "" || proxy.Address == want {
+				v.proxy, v.name = proxy, name
+			}
+		}
+	}
+	switch {
+	case v.name == "":
+		return v, failure{http.StatusUnauthorized, "that token does not open this console"}
+	case want != "" && want != v.proxy.Address:
+		return v, failure{http.StatusNotFound, "that proxy is not serving, or this token does not open it"}
+	}
+	return v, nil
+}
+
+func (s *Server) holder(proxy Proxy, credential string) (name string, ok bool) {
+	if name, ok = proxy.Desk.Approver(credential); ok {
+		return name, true
+	}
+	shown, want := sha256.Sum256([]byte(credential)), sha256.Sum256([]byte(s.Token))
+	return TokenHolder, s.Token != "" && subtle.ConstantTimeCompare(shown[:], want[:]) == 1
+}

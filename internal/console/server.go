@@ -1,0 +1,139 @@
+// Package console is the operator's page and the API behind it.
+//
+// The page polls, so nothing stays open across a reload or a stop. It shows its token
+// as a bearer credential, which a browser never attaches for another site.
+package console
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/approval"
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/enforce"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+)
+
+// Proxy is what the console reads of one serving proxy.
+type Proxy struct {
+	Address   string
+	Status    func(context.Context) api.Status
+	Log       *audit.Log
+	Desk      *approval.Desk
+	Rules     enforce.Rules
+	Agents    []capability.Agent
+	Directory *capability.Directory
+	Signer    *capability.Signer
+	// Storage holds the keys that the log is verified against.
+	Storage vault.Storage
+}
+
+// Server is safe for concurrent use.
+type Server struct {
+	// Token, if set, is the console's own credential.
+	Token string
+	// Hosts are the lower-case names that it answers to over plain HTTP.
+	Hosts []string
+	// Proxies returns those that are serving now.
+	Proxies func() []Proxy
+}
+
+//go:embed assets
+var embedded embed.FS
+
+var assets, _ = fs.Sub(embedded, "assets") // a valid name cannot fail
+
+// With Trusted Types required and no policy allowed, no script can turn a string into markup.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+var headers = map[string]string{
+	"Content-Security-Policy":      contentPolicy,
+	"Cache-Control":                "no-store",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	"Referrer-Policy":              "no-referrer",
+	"X-Content-Type-Options":       "nosniff",
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	for name, value := range headers {
+		w.Header().Set(name, value)
+	}
+	err := s.checkHost(r)
+	switch {
+	case err != nil:
+	case strings.HasPrefix(r.URL.Path, "/api/"):
+		err = s.serveAPI(w, r)
+	default:
+		http.FileServerFS(assets).ServeHTTP(w, r)
+	}
+	if err != nil {
+		status := http.StatusInternalServerError
+		if refused, ok := errors.AsType[failure](err); ok {
+			status = refused.status
+		}
+		answer(w, status, map[string]string{"error": err.Error()})
+	}
+}
+
+// A visit is one request from someone who has signed in.
+type visit struct {
+	*http.Request
+	proxy Proxy
+	// name is what their decisions are recorded under.
+	name string
+	// addresses are those of every proxy.
+	addresses []string
+}
+
+func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
+	if err := checkOrigin(r); err != nil {
+		return err
+	}
+	v, err := s.signIn(r)
+	if err != nil {
+		return err
+	}
+	serve, ok := endpoints[r.Method+" "+r.URL.Path]
+	if !ok {
+		return failure{http.StatusNotFound, "the console has no such endpoint"}
+	}
+	return serve(w, v)
+}
+
+var endpoints = map[string]func(http.ResponseWriter, visit) error{
+	"GET /api/status": endpoint(func(v visit) (api.Status, error) { return v.proxy.Status(v.Context()), nil }),
+}
+
+func endpoint[Answer any](serve func(visit) (Answer, error)) func(http.ResponseWriter, visit) error {
+	return func(w http.ResponseWriter, v visit) error {
+		body, err := serve(v)
+		if err == nil {
+			answer(w, http.StatusOK, body)
+		}
+		return err
+	}
+}
+
+func answer[Body any](w http.ResponseWriter, status int, body Body) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true)) // fails only when the page has gone
+}
+
+// A failure is an error with its HTTP status.
+type failure struct {
+	status int
+	why    string
+}
+
+func (f failure) Error() string { return f.why }
