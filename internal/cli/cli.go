@@ -8,9 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/cli/approvalcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/auditcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/catalogcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/cli/statuscmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/tokencmd"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 	"github.com/firma-composio/caddy-firma/internal/version"
 )
@@ -30,6 +33,9 @@ Start with "caddy firma demo", then "caddy firma run -- YOUR AGENT".`,
 func mount(firma *cobra.Command) {
 	firma.PersistentFlags().StringP(project.ConfigFlag, "c", "", "the proxy's Caddyfile or JSON config (default: $FIRMA_CONFIG, or ./Caddyfile)")
 	firma.AddCommand(
+		approvalcmd.Command(),
+		tokencmd.Token(), tokencmd.Session(),
+		statuscmd.Status(), statuscmd.Console(),
 		auditcmd.Command(auditEnv),
 		catalogcmd.Command(),
 		&cobra.Command{

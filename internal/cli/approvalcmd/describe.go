@@ -1,0 +1,67 @@
+package approvalcmd
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/approval"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/layout"
+)
+
+// describe lays a request out to read. Every line of an agent's text follows a bar, so none can pass for ours.
+func describe(out io.Writer, request approval.Request) {
+	paint := term.PainterFor(out)
+	fmt.Fprintf(out, "%s  %s asks for %s  %s\n", paint(term.Bold, request.ID), term.Text(request.Agent), term.Text(toolNames(request.Resources)),
+		paint(term.Dim, "(expires in "+time.Until(request.Expires).Round(time.Second).String()+")"))
+	for _, reason := range request.Reasons {
+		fmt.Fprintln(out, "  Held because", term.Text(reason))
+	}
+	if len(request.Actions) == 0 {
+		fmt.Fprintln(out, " ", paint(term.Yellow, "Its arguments were lost when the proxy restarted. They return if the agent sends it again."))
+	}
+	for _, a := range request.Actions {
+		classes := string(a.Class)
+		for _, also := range a.Also {
+			classes += ", " + string(also)
+		}
+		fmt.Fprintf(out, "\n  %s  %s\n", paint(term.Bold, term.Text(toolNames([]string{a.Resource}))), paint(term.Dim, term.Text(classes)))
+		// In parentheses, which no argument's path can be.
+		fields := []layout.Field{
+			{Name: "(To)", Value: strings.Join(a.Recipients, ", ")}, {Name: "(Channels)", Value: strings.Join(a.Channels, ", ")},
+			{Name: "(User)", Value: a.User}, {Name: "(Account)", Value: a.Account}, {Name: "(Prose)", Value: a.Text},
+		}
+		for _, field := range fields {
+			if field.Value != "" {
+				describeField(out, paint, field)
+			}
+		}
+		for _, field := range layout.Fields(a.Arguments) {
+			describeField(out, paint, field)
+		}
+		if a.Truncated {
+			fmt.Fprintln(out, " ", paint(term.Yellow, "Too large to show whole: parts are cut short or left out, and would be sent all the same."))
+		}
+	}
+	fmt.Fprintf(out, "\n  %s\n\n", paint(term.Dim, "caddy firma approvals approve|reject "+request.ID))
+}
+
+func describeField(out io.Writer, paint term.Painter, field layout.Field) {
+	name := term.Text(field.Name)
+	for line := range strings.SplitSeq(strings.ReplaceAll(field.Value, "\r\n", "\n"), "\n") {
+		fmt.Fprintf(out, "    %s %s\n", paint(term.Dim, fmt.Sprintf("%-18s │", name)), term.Text(line))
+		name = ""
+	}
+}
+
+func toolNames(resources []string) string {
+	names := make([]string, len(resources))
+	for i, resource := range resources {
+		if names[i] = resource; strings.HasPrefix(resource, "composio://") {
+			names[i] = resource[strings.LastIndexByte(resource, '/')+1:]
+		}
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,100 @@
+// Package tokencmd is the commands that issue and revoke tokens and reset sessions.
+package tokencmd
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+)
+
+// Token returns `token` with its subcommands.
+func Token() *cobra.Command {
+	return project.Group(&cobra.Command{
+		Use:   "token",
+		Short: "Issues and revokes agents' tokens",
+		Example: `  TOKEN=$(caddy firma token issue --agent assistant --grant 'calendar.*' --ttl 8h)
+  echo "$TOKEN" | caddy firma token revoke -`,
+	}, issueCommand(), revokeCommand())
+}
+
+// Session returns `session` with its subcommand.
+func Session() *cobra.Command {
+	return project.Group(&cobra.Command{
+		Use: "session", Short: "Resets the history that policy sees", Example: "  caddy firma session reset assistant",
+	}, resetCommand())
+}
+
+func revokeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "revoke TOKEN|ID|-",
+		Short: "Refuses a token from its next request on",
+		Long:  `Takes the token, its id, or - to read either from standard input. The proxy must be running.`,
+		Example: `  caddy firma token revoke 7RRMO2JQBSQ5AW4VGXUQ3NZK6H
+  caddy firma token revoke - < token.txt`,
+		Args: cobra.ExactArgs(1),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the revoked token's id as JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		named := args[0]
+		if named == "-" {
+			text, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), 64<<10))
+			if err != nil {
+				return err
+			}
+			named = strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+		}
+		request := api.Revocation{Token: named}
+		if capability.IsTokenID(named) {
+			request = api.Revocation{ID: named}
+		}
+		return post(cmd, api.RevokePath, request, *asJSON, func(r api.Revocation) string { return "Token " + r.ID + " is revoked." })
+	}
+	return cmd
+}
+
+func resetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reset AGENT [SESSION]",
+		Short: "Empties a session's history",
+		Long: `Afterwards policy sees no prior actions in the session, and its counts are zero.
+Without SESSION it is the agent's own, which callers with a secret use. A token names its session.`,
+		Example: `  caddy firma session reset assistant
+  caddy firma session reset assistant nightly`,
+		Args: cobra.RangeArgs(1, 2),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the agent and the session as JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request := api.SessionReset{Agent: args[0]}
+		if len(args) == 2 {
+			request.Session = args[1]
+		}
+		return post(cmd, api.ResetSessionPath, request, *asJSON, func(r api.SessionReset) string {
+			return "Session " + r.Session + " of " + r.Agent + " has no history now."
+		})
+	}
+	return cmd
+}
+
+// post sends a request to the running proxy and reports its answer.
+func post[Message any](cmd *cobra.Command, path string, request Message, asJSON bool, say func(Message) string) error {
+	_, admin, err := project.AdminOf(cmd)
+	if err != nil {
+		return err
+	}
+	answer, err := project.Post[Message](cmd.Context(), admin, path, request)
+	if err != nil {
+		return project.WithStartHint(err)
+	}
+	if asJSON {
+		return term.JSON(cmd.OutOrStdout(), answer)
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), term.Text(say(answer)))
+	return err
+}

@@ -1,0 +1,104 @@
+package tokencmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+)
+
+func issueCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "issue --agent NAME --grant CLASS...",
+		Short: "Signs an expiring token for an agent",
+		Long: `Prints a token, and nothing else, on standard output. The agent gives it as the proxy
+password: http://AGENT:TOKEN@host:port. An agent block of the same name bounds it further.
+
+When the proxy is not running, the token is signed with the key in its storage.`,
+		Example: `  caddy firma token issue --agent assistant --grant '*'
+  caddy firma token issue --agent digest --grant communication.external.read --scope composio://gmail --ttl 30d`,
+		Args: cobra.NoArgs,
+	}
+	var request api.TokenRequest
+	flags := cmd.Flags()
+	flags.StringVar(&request.Agent, "agent", "", "the agent's name")
+	flags.StringSliceVar(&request.Grant, "grant", nil, "classes that it holds, such as calendar.* or *")
+	flags.StringSliceVar(&request.Scope, "scope", nil, "resources that it may reach, such as composio://gmail (default: all)")
+	flags.StringSliceVar(&request.Accounts, "accounts", nil, "connected accounts that it may use (default: any)")
+	flags.StringVar(&request.Session, "session", "", "the session whose history it shares (default: a new one)")
+	ttl := flags.String("ttl", "1h", "how long it lasts, up to 366d")
+	asJSON := flags.Bool("json", false, "print the token with its id, rights and expiry")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if request.Agent == "" || len(request.Grant) == 0 {
+			return errors.New("a token needs --agent and --grant: write --grant '*' to leave it all to the policy")
+		}
+		// An unset shell variable must not read as "no restriction".
+		if flags.Changed("scope") && len(request.Scope) == 0 || flags.Changed("accounts") && len(request.Accounts) == 0 {
+			return errors.New("--scope and --accounts cannot be empty: leave them out to set no limit")
+		}
+		lifetime, err := caddy.ParseDuration(*ttl)
+		if err != nil {
+			return fmt.Errorf("--ttl %q is not a duration such as 15m, 8h or 30d", *ttl)
+		}
+		request.TTLSeconds = int64(lifetime / time.Second)
+		issued, err := issue(cmd, request)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return term.JSON(cmd.OutOrStdout(), issued)
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "Token %s for %s expires at %s.\n", issued.ID, issued.Agent, issued.Expires.Local().Format(time.DateTime))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), issued.Secret)
+		return err
+	}
+	return cmd
+}
+
+// issue prefers the running proxy, whose storage may not be this user's.
+func issue(cmd *cobra.Command, request api.TokenRequest) (issued api.IssuedToken, err error) {
+	p, err := project.Of(cmd)
+	if err != nil {
+		return issued, err
+	}
+	if admin, err := p.Admin(); err == nil {
+		if issued, err = project.Post[api.IssuedToken](cmd.Context(), admin, api.TokensPath, request); !errors.Is(err, project.ErrNotRunning) {
+			return issued, err
+		}
+	}
+	if issued, err = issueFromStorage(cmd.Context(), p, request); err == nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), "No proxy answered, so the token is signed with the key in this user's Caddy storage.")
+	}
+	return issued, err
+}
+
+func issueFromStorage(ctx context.Context, p *project.Project, request api.TokenRequest) (issued api.IssuedToken, err error) {
+	_, rules, err := p.Engine()
+	if err != nil {
+		return issued, err
+	}
+	if err := rules.CheckScopes(request.Rights); err != nil {
+		return issued, err
+	}
+	storage, err := p.Storage(ctx)
+	if err != nil {
+		return issued, err
+	}
+	seed, err := vault.Ensure(ctx, storage, vault.TokenKey)
+	if err != nil {
+		return issued, err
+	}
+	lifetime := time.Duration(request.TTLSeconds) * time.Second
+	issued.Secret, issued.Token, err = capability.NewSigner(seed).Issue(request.Agent, request.Session, request.Rights, lifetime)
+	return issued, err
+}
