@@ -122,6 +122,13 @@ func (n Names) strangers(arguments jsontree.Value) iter.Seq[jsontree.Value] {
 	}
 }
 
+func (n Names) hasStranger(arguments jsontree.Value) bool {
+	for range n.strangers(arguments) {
+		return true
+	}
+	return false
+}
+
 // Has reports whether key is one of the names, in any spelling.
 func (n Names) Has(key []byte) bool {
 	if _, exact := n[string(key)]; exact {
@@ -135,7 +142,10 @@ func (n Names) Has(key []byte) bool {
 	return false
 }
 
+// maxKeys bounds the arguments that are each tried as a spelling of every name. No tool takes as many.
+const maxKeys = 256
+
 // isOpaque reports whether the arguments could be anything at all.
 func isOpaque(arguments action.Arguments) bool {
-	return arguments.Unreadable || (arguments.JSON.IsSet() && arguments.JSON.Kind() != jsontree.Object)
+	return arguments.Unreadable || (arguments.JSON.IsSet() && arguments.JSON.Kind() != jsontree.Object) || arguments.JSON.Len() > maxKeys
 }

@@ -59,11 +59,7 @@ const maxNames = 10_000
 // Reach returns whom these arguments reach.
 func Reach(targets []Target, known Names, arguments action.Arguments) action.Reach {
 	var found audience
-	anyone := isOpaque(arguments)
-	for range known.strangers(arguments.JSON) {
-		anyone = true
-		break
-	}
+	anyone := isOpaque(arguments) || known.hasStranger(arguments.JSON)
 	for i := range targets {
 		target := &targets[i]
 		if anyone {

@@ -19,8 +19,8 @@ func ReadSession(answer []byte) (id string, session state.Session, ok bool) {
 	config := r.object(root, "config")
 	id, session.User = r.required(root, "session_id"), r.text(config, "user_id")
 	session.Accounts = map[string][]string{}
-	for toolkit, accounts := range r.bindings(r.object(config, "connected_accounts")) {
-		session.Accounts[toolkit] = append(session.Accounts[toolkit], accounts...)
+	for _, bound := range r.bindings(config) {
+		session.Accounts[bound.toolkit] = append(session.Accounts[bound.toolkit], bound.accounts...)
 	}
 	return id, session, r.refusal == nil
 }

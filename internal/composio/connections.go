@@ -15,9 +15,14 @@ var connectionSlugs = map[string]string{
 	"list":   action.ListAccounts,
 }
 
+var replacingOne = &action.Refusal{
+	Code: action.MalformedPayload, Why: "an entry names one account, and reinitiate_all would reach the others too",
+	Fix: "send reinitiate_all in a call of its own",
+}
+
 // decodeConnections makes one action of each entry of COMPOSIO_MANAGE_CONNECTIONS.
 func (w *decoding) decodeConnections(in *invocation) {
-	w.refuseProse(in)
+	w.checkMetaArguments(in)
 	if w.get(in.arguments, "auth_config_override").IsSet() {
 		w.fail(credentialOverride)
 	}
@@ -29,6 +34,9 @@ func (w *decoding) decodeConnections(in *invocation) {
 	}
 	for entry := range entries.Elements() {
 		slug, account := w.connection(entry)
+		if replaces && account != "" {
+			w.fail(replacingOne)
+		}
 		// Replacing live connections must not hide behind a harmless entry, nor soften a removal.
 		if replaces && slug != action.DeleteAccount {
 			slug = action.UpdateAccount
@@ -52,7 +60,9 @@ func (w *decoding) connection(entry jsontree.Value) (slug, account string) {
 		w.fail(malformed("a connection's action is not add, rename, remove or list"))
 		return action.UpdateAccount, ""
 	}
-	account = w.agree("account", w.text(entry, "account_id"), w.account(entry))
+	// Composio acts on account_id alone. Another spelling may only repeat it.
+	account = w.text(entry, "account_id")
+	w.agree("account", account, w.account(entry))
 	if slug == action.LinkSessionAccount || slug == action.ListAccounts {
 		// These act on no existing account, whichever one the entry claims.
 		account = ""

@@ -107,7 +107,11 @@ func (w *decoding) parseBody(method Methods, tree *jsontree.Tree) (body jsontree
 		w.fail(malformed("a read has a body"))
 		return body, false
 	}
-	w.fail(checkEncoding(w.Header, w.Body))
+	w.fail(checkCoding(w.Header))
+	if w.route.formKeys != nil && isFormOf(w.Body, w.route.formKeys) {
+		return body, true
+	}
+	w.fail(checkContentType(w.Header, w.Body))
 	body, err := tree.Parse(w.Body, cmp.Or(w.MaxDepth, jsontree.DefaultDepth))
 	if err != nil {
 		w.fail(malformed("%v", err))
@@ -116,26 +120,24 @@ func (w *decoding) parseBody(method Methods, tree *jsontree.Tree) (body jsontree
 }
 
 func (w *decoding) decodeBody(method Methods, body jsontree.Value) {
-	switch w.route.Handling {
-	case MCP, MCPServerURL:
+	handling := w.route.Handling
+	if handling.isMCP() {
 		w.decodeMCP(method, body)
 		return
-	case Passed, Lifecycle:
-		if body.Kind() == jsontree.Absent {
-			break
-		}
-		fallthrough
-	default:
-		if body.Kind() != jsontree.Object {
-			w.fail(malformed("the body is not a JSON object"))
-			return
-		}
+	}
+	mayBeEmpty := handling == Passed || handling == Lifecycle
+	if body.Kind() != jsontree.Object && (body.Kind() != jsontree.Absent || !mayBeEmpty) {
+		w.fail(malformed("the body is not a JSON object"))
+		return
 	}
 
-	w.checkCustomTools(body)
-	switch w.route.Handling {
+	w.checkRiders(body)
+	w.object(body, "experimental") // as a string of JSON it could hide custom tools
+	if w.get(body, methodOverride).IsSet() {
+		w.fail(overriding)
+	}
+	switch handling {
 	case Passed:
-		w.checkCredentialOverride(body)
 		w.call.Passed = true
 	case Lifecycle:
 		w.decodeLifecycle(body)

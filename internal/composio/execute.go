@@ -30,7 +30,6 @@ type invocation struct {
 
 func (w *decoding) decodeDirect(body jsontree.Value) {
 	w.call.Via = action.ViaDirect
-	w.checkCredentialOverride(body)
 	w.onlyFields(body, directFields, w.AllowFields)
 	w.invoke(invocation{
 		slug: w.route.slug, user: w.user(body), account: w.account(body), versions: [3]string{w.text(body, "version")},
@@ -40,7 +39,6 @@ func (w *decoding) decodeDirect(body jsontree.Value) {
 
 func (w *decoding) decodeSessionExecute(body jsontree.Value, slugField string, fields []string) {
 	w.call.Via = action.ViaSession
-	w.checkCredentialOverride(body)
 	w.onlyFields(body, fields, w.AllowFields)
 	w.onlyFields(body.Get("experimental"), experimentalFields, w.AllowFields)
 	if slug := w.required(body, slugField); slug != "" {

@@ -5,6 +5,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
@@ -19,6 +20,9 @@ const CredentialCookie = "authToken"
 // overrideHeaders make some servers act on another method or path than the request's.
 var overrideHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url"}
 
+// methodOverride does the same as a key of the query or the body.
+const methodOverride = "_method"
+
 var (
 	overriding = unsupported("the request overrides its own method or path", "send the real method and path")
 	// Upgrading refuses a protocol upgrade.
@@ -29,10 +33,10 @@ var (
 
 // CheckHeader refuses a request that would not be what its method and path say.
 func CheckHeader(header http.Header, query string) *action.Refusal {
+	if header["Upgrade"] != nil {
+		return Upgrading
+	}
 	for name := range header {
-		if name == "Upgrade" {
-			return Upgrading
-		}
 		for _, override := range overrideHeaders {
 			if SameHeader(name, override) {
 				return overriding
@@ -42,7 +46,7 @@ func CheckHeader(header http.Header, query string) *action.Refusal {
 	if query != "" {
 		for pair := range strings.SplitSeq(query, "&") {
 			key, _, _ := strings.Cut(pair, "=")
-			if key, _ = url.QueryUnescape(key); strings.EqualFold(key, "_method") {
+			if key, _ = url.QueryUnescape(key); strings.EqualFold(key, methodOverride) {
 				return overriding
 			}
 		}
@@ -55,16 +59,20 @@ func SameHeader(name, canonical string) bool {
 	return len(name) == len(canonical) && strings.EqualFold(strings.ReplaceAll(name, "_", "-"), canonical)
 }
 
-// checkEncoding refuses a body that its headers would have the server read as
-// something other than the UTF-8 JSON that we read.
-func checkEncoding(header http.Header, body []byte) *action.Refusal {
+func checkCoding(header http.Header) *action.Refusal {
 	for _, coding := range header["Content-Encoding"] {
 		if !strings.EqualFold(coding, "identity") {
 			return malformed("the body is compressed")
 		}
 	}
+	return nil
+}
+
+// checkContentType refuses a body that its label would have the server read as
+// something other than the UTF-8 JSON that we read.
+func checkContentType(header http.Header, body []byte) *action.Refusal {
 	for _, contentType := range header["Content-Type"] {
-		if contentType == "application/json" || contentType == "" {
+		if contentType == "application/json" || contentType == "application/json; charset=utf-8" || contentType == "" {
 			continue
 		}
 		mediaType, params, err := mime.ParseMediaType(contentType)
@@ -79,6 +87,20 @@ func checkEncoding(header http.Header, body []byte) *action.Refusal {
 		}
 	}
 	return nil
+}
+
+// isFormOf reports whether a body is a short form with no keys but these.
+func isFormOf(body []byte, keys []string) bool {
+	if len(body) > len(keys)*maxSelector {
+		return false
+	}
+	for pair := range strings.SplitSeq(string(body), "&") {
+		key, value, _ := strings.Cut(pair, "=")
+		if !slices.Contains(keys, key) || strings.Contains(value, ";") {
+			return false
+		}
+	}
+	return true
 }
 
 func first(header http.Header, canonical string) string {

@@ -78,7 +78,7 @@ func findRoute(method Methods, path string, rest, inMCPSession bool) match {
 	}
 	for i := range Routes {
 		route := &Routes[i]
-		served := rest || route.Handling == MCP || route.Handling == MCPServerURL
+		served := rest || route.Handling.isMCP()
 		if route.Methods&method == 0 || !served || route.OnlyInMCPSession && !inMCPSession {
 			continue
 		}
@@ -112,6 +112,10 @@ func (m *match) bind(segments []string) bool {
 		case "{slug}":
 			m.slug = got
 		case "{session}":
+			// A second spelling of an id would get around what is remembered of the session.
+			if strings.Contains(got, "%") {
+				return false
+			}
 			m.session = got
 		case "{account}":
 			m.account = got

@@ -9,9 +9,10 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
 )
 
+const toolsCall = "tools/call"
+
 var (
 	rpcFields      = []string{"jsonrpc", "id", "method", "params"}
-	replyFields    = []string{"jsonrpc", "id", "result", "error"}
 	toolCallFields = []string{"name", "arguments", "_meta", "task", "requestState", "inputResponses"}
 
 	// passedMethods run nothing and disclose no user's data.
@@ -37,6 +38,7 @@ func (w *decoding) decodeMCP(method Methods, body jsontree.Value) {
 	}
 	switch {
 	case method != Post && body.Kind() == jsontree.Absent:
+		w.checkMirrors("", "")
 		w.call.Passed = true
 	case method != Post:
 		w.fail(malformed("the teardown of an MCP session has a body"))
@@ -53,25 +55,25 @@ func (w *decoding) decodeMCP(method Methods, body jsontree.Value) {
 // decodeReply passes a client's answer to a question from the server.
 func (w *decoding) decodeReply(body jsontree.Value) {
 	has := func(name string) bool { return w.get(body, name).Kind() != jsontree.Absent }
-	if !has("jsonrpc") || !has("id") || has("result") == has("error") {
+	if !has("jsonrpc") || !has("id") || !has("result") && !has("error") || body.Len() != 3 {
 		w.fail(malformed("the body is neither a JSON-RPC request nor a reply"))
 	}
-	w.onlyFields(body, replyFields, nil)
-	w.checkMirror("Mcp-Method", "")
+	w.checkMirrors("", "")
 	w.call.Route += " reply"
 	w.call.Passed = true
 }
 
 func (w *decoding) decodeRPC(body jsontree.Value) {
 	method, params := w.required(body, "method"), w.get(body, "params")
+	w.checkRiders(body)
 	w.onlyFields(body, rpcFields, w.AllowFields)
-	w.checkMirror("Mcp-Method", method)
 	switch {
-	case method == "tools/call":
+	case method == toolsCall:
 		if id := body.Get("id"); id.Kind() == jsontree.String || id.Kind() == jsontree.Number {
 			w.call.RPCID = id.Raw()
 		}
 		w.decodeToolCall(params)
+		return
 	case slices.Contains(passedMethods, method):
 		w.call.Route += " " + method
 		w.call.Passed = true
@@ -84,23 +86,26 @@ func (w *decoding) decodeRPC(body jsontree.Value) {
 	default:
 		w.fail(otherMethod)
 	}
-	if w.call.Passed && method != "tools/call" {
-		w.checkMirror("Mcp-Name", "")
-	}
+	w.checkMirrors(method, "")
 }
 
 func (w *decoding) decodeToolCall(params jsontree.Value) {
 	slug, arguments := w.required(params, "name"), w.object(params, "arguments")
-	w.checkMirror("Mcp-Name", slug)
-	w.checkCredentialOverride(arguments)
-	w.checkCustomTools(params)
+	w.checkMirrors(toolsCall, slug)
+	w.checkRiders(params)
+	w.checkRiders(arguments)
 	w.onlyFields(params, toolCallFields, w.AllowFields)
 	if slug != "" {
 		w.invoke(invocation{slug: slug, account: w.account(arguments), versions: [3]string{w.text(arguments, "version")}, arguments: arguments})
 	}
 }
 
-// checkMirror refuses a header that repeats part of the body differently, since a server may route by it.
+// checkMirrors refuses headers that repeat part of the body differently, since a server may route by them.
+func (w *decoding) checkMirrors(method, name string) {
+	w.checkMirror("Mcp-Method", method)
+	w.checkMirror("Mcp-Name", name)
+}
+
 func (w *decoding) checkMirror(header, want string) {
 	for _, got := range w.Header[header] {
 		if encoded, ok := strings.CutPrefix(got, "=?base64?"); ok && strings.HasSuffix(encoded, "?=") {

@@ -51,9 +51,7 @@ func (w *decoding) decodeWrapper(in *invocation) {
 		w.fail(unpinnedWrapper)
 		return
 	}
-	w.refuseProse(in)
-	w.checkCredentialOverride(in.arguments)
-	w.checkCustomTools(in.arguments)
+	w.checkMetaArguments(in)
 	in.versions[1] = w.text(in.arguments, "version")
 	if in.slug == executeTool {
 		w.addChild(in, in.arguments, in.account)
@@ -81,8 +79,7 @@ var wrappedUser = &action.Refusal{
 // addChild adds a wrapped tool. What is wrong with it refuses that step, so that its siblings are still judged.
 func (w *decoding) addChild(wrapper *invocation, child jsontree.Value, outerAccount string) *action.Step {
 	var r reader
-	r.checkCredentialOverride(child)
-	r.checkCustomTools(child)
+	r.checkRiders(child)
 	if r.get(child, "user_id").IsSet() || r.get(child, "entity_id").IsSet() {
 		r.fail(wrappedUser)
 	}
@@ -101,7 +98,8 @@ func (w *decoding) addChild(wrapper *invocation, child jsontree.Value, outerAcco
 	return &w.call.Steps[len(w.call.Steps)-1]
 }
 
-func (w *decoding) refuseProse(in *invocation) {
+func (w *decoding) checkMetaArguments(in *invocation) {
+	w.checkRiders(in.arguments)
 	if in.prose.IsSet() {
 		w.fail(&action.Refusal{
 			Code: action.UnsupportedField, Why: "a meta tool given text could be turned into any call", Fix: "pass arguments instead",

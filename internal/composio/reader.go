@@ -38,9 +38,13 @@ func clip(text string) string {
 func (r *reader) get(object jsontree.Value, name string) jsontree.Value {
 	value, lookalike := object.Lookup(name)
 	if lookalike {
-		r.fail(malformed("a key differs from %q only in letter case", name))
+		r.fail(respelled(name))
 	}
 	return value
+}
+
+func respelled(name string) *action.Refusal {
+	return malformed("a key differs from %q only in letter case", name)
 }
 
 // typed returns a member that must be of one kind, null or absent.
@@ -80,23 +84,41 @@ func (r *reader) required(object jsontree.Value, name string) string {
 	return text
 }
 
-// agree returns the one value that two spellings of a selector give.
+// agree returns the one value that two places in a request give a selector.
 func (r *reader) agree(what, a, b string) string {
 	if a == "" {
 		return b
 	}
 	if b != "" && a != b {
-		r.fail(action.Refuse(action.MalformedPayload, "name it once", "the request names two different %ss", what))
+		r.fail(twoDifferent(what))
 	}
 	return a
 }
 
+// either reads a selector that has two spellings. An empty one disagrees too,
+// since a server that prefers it would fall back on its default.
+func (r *reader) either(what string, object jsontree.Value, name, alias string) string {
+	a, b := r.typed(object, name, jsontree.String, "a string"), r.typed(object, alias, jsontree.String, "a string")
+	if !a.IsSet() {
+		return r.bounded(alias, b)
+	}
+	text := r.bounded(name, a)
+	if b.IsSet() && string(b.Bytes()) != text {
+		r.fail(twoDifferent(what))
+	}
+	return text
+}
+
+func twoDifferent(what string) *action.Refusal {
+	return action.Refuse(action.MalformedPayload, "name it once", "the request names two different %ss", what)
+}
+
 func (r *reader) user(object jsontree.Value) string {
-	return r.agree("user", r.text(object, "user_id"), r.text(object, "entity_id"))
+	return r.either("user", object, "user_id", "entity_id")
 }
 
 func (r *reader) account(object jsontree.Value) string {
-	return r.agree("account", r.text(object, "account"), r.text(object, "connected_account_id"))
+	return r.either("account", object, "account", "connected_account_id")
 }
 
 // onlyFields refuses a member that is neither known nor allowed by the operator.
@@ -107,7 +129,7 @@ func (r *reader) onlyFields(object jsontree.Value, known, allowed []string) {
 			continue
 		}
 		if at := slices.IndexFunc(known, func(name string) bool { return jsontree.FoldsTo(key, name) }); at >= 0 {
-			r.get(object, known[at])
+			r.fail(respelled(known[at]))
 			return
 		}
 		if !slices.ContainsFunc(allowed, isKey) {
@@ -129,18 +151,16 @@ var (
 	}
 )
 
-func (r *reader) checkCustomTools(body jsontree.Value) {
-	for _, object := range [...]jsontree.Value{body, r.object(body, "experimental")} {
+// checkRiders refuses the credentials and tools that a request brings along, wherever they stand.
+func (r *reader) checkRiders(body jsontree.Value) {
+	if r.get(body, "custom_auth_params").IsSet() || r.get(body, "custom_connection_data").IsSet() {
+		r.fail(credentialOverride)
+	}
+	for _, object := range [...]jsontree.Value{body, r.get(body, "experimental")} {
 		for _, name := range [...]string{"custom_tools", "custom_toolkits"} {
 			if tools := r.get(object, name); tools.IsSet() && (tools.Kind() != jsontree.Array || tools.Len() > 0) {
 				r.fail(customTools)
 			}
 		}
-	}
-}
-
-func (r *reader) checkCredentialOverride(object jsontree.Value) {
-	if r.get(object, "custom_auth_params").IsSet() || r.get(object, "custom_connection_data").IsSet() {
-		r.fail(credentialOverride)
 	}
 }

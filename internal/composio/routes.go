@@ -24,6 +24,8 @@ const (
 	MCPServerURL
 )
 
+func (h Handling) isMCP() bool { return h == MCP || h == MCPServerURL }
+
 // Route is one row of the route table.
 type Route struct {
 	Methods Methods
@@ -36,6 +38,8 @@ type Route struct {
 	// OnlyInMCPSession limits the row to requests with an Mcp-Session-Id.
 	OnlyInMCPSession bool
 
+	// formKeys are what the body may hold as a form, in place of JSON.
+	formKeys []string
 	segments []string
 	names    [methodCount]string
 }
@@ -63,6 +67,11 @@ var (
 	logs           = unsupported("Composio's logs hold the arguments and results of every user's calls", "read them in Composio's dashboard, or use `caddy firma audit query`")
 	commandLine    = unsupported("these routes sign Composio's own command line in", "run that command line outside the proxy")
 	savedConfigs   = unsupported("saved session configs are project settings", useDashboard)
+	labsSessions   = unsupported("this older way to open a session binds accounts in a shape that the proxy does not read", "create the session with a current Composio SDK")
+	migration      = unsupported("translating old ids can reveal other users' accounts", "translate them once outside the proxy, and use the new ids")
+	storedConsent  = unsupported("stored approvals belong to Composio's own apps, and loosen a session's permissions", "set permissions when the session is created, or use approvals in the proxy's policy")
+	scopeAdvice    = unsupported("the body of this request is not documented, so it cannot be judged", "ask tools/scopes/required for the scopes of the tools")
+	latestVersion  = unsupported("only the pinned version of a tool can be called", "use the version that `caddy firma catalog list` shows")
 	unlisted       = unsupported("the proxy does not know this Composio route", "use a route from the coverage table in the proxy's manual, with a current Composio SDK")
 )
 
@@ -135,7 +144,7 @@ var Routes = compile([]Route{
 	{Methods: Delete, Pattern: api + "/trigger_instances/manage/{id}", Handling: Lifecycle, Slug: action.DeleteTrigger},
 	{Methods: Post, Pattern: api + "/trigger_instances/{slug}/upsert", Handling: Lifecycle, Slug: action.CreateTrigger},
 	{Methods: Read, Pattern: api + "/internal/sdk/realtime/credentials", Handling: Lifecycle, Slug: action.GetRealtimeCredential},
-	{Methods: Post, Pattern: api + "/internal/sdk/realtime/auth", Handling: Lifecycle, Slug: action.GetRealtimeCredential},
+	{Methods: Post, Pattern: api + "/internal/sdk/realtime/auth", Handling: Lifecycle, Slug: action.GetRealtimeCredential, formKeys: []string{"socket_id", "channel_name"}},
 
 	{Methods: Read, Pattern: api + "/mcp/servers", Handling: Lifecycle, Slug: action.ListMCPServers},
 	{Methods: Read, Pattern: api + "/mcp/app/{id}", Handling: Lifecycle, Slug: action.ListMCPServers},
@@ -161,5 +170,10 @@ var Routes = compile([]Route{
 	{Methods: Any, Pattern: api + "/internal/trigger/...", Refusal: logs},
 	{Methods: Any, Pattern: api + "/cli/...", Refusal: commandLine},
 	{Methods: Any, Pattern: api + "/custom/...", Refusal: customToolkits},
+	{Methods: Any, Pattern: api + "/labs/...", Refusal: labsSessions},
+	{Methods: Any, Pattern: api + "/migration/...", Refusal: migration},
+	{Methods: Any, Pattern: api + "/consumer/...", Refusal: storedConsent},
+	{Methods: Post, Pattern: api + "/toolkits/{toolkit}/scopes/recommended", Refusal: scopeAdvice},
+	{Methods: Read, Pattern: api + "/tools/{slug}/get_latest_version", Refusal: latestVersion},
 	{Methods: Any, Pattern: "/...", Refusal: unlisted},
 })

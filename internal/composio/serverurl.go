@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
 )
@@ -20,15 +22,17 @@ var otherQueryKey = &action.Refusal{
 
 func (w *decoding) serverURLQuery() (named serverURL) {
 	query, err := url.ParseQuery(w.query)
-	if err != nil {
+	// A server would end the query at #, and so read another value than ours.
+	if err != nil || strings.Contains(w.query, "#") {
 		w.fail(otherQueryKey)
 	}
 	values := func(keys ...string) (all []string) {
 		for _, key := range keys {
 			for _, list := range query[key] {
 				for value := range strings.SplitSeq(list, ",") {
-					if value == "" || len(value) > maxSelector {
-						w.fail(malformed("%s in the MCP URL is empty or longer than %d bytes", key, maxSelector))
+					if !isPlainID(value) {
+						w.fail(action.Refuse(action.MalformedPayload, "use the URL as Composio gave it",
+							"%s in the MCP URL is empty, padded, not text or longer than %d bytes", key, maxSelector))
 					} else if len(all) <= MaxSteps && !slices.Contains(all, value) {
 						all = append(all, value)
 					}
@@ -45,6 +49,11 @@ func (w *decoding) serverURLQuery() (named serverURL) {
 		w.fail(otherQueryKey)
 	}
 	return named
+}
+
+// isPlainID reports whether a server that trims and repairs what it reads would leave an id as it is.
+func isPlainID(id string) bool {
+	return id != "" && len(id) <= maxSelector && id == strings.TrimSpace(id) && utf8.ValidString(id) && !strings.ContainsFunc(id, unicode.IsControl)
 }
 
 // spread repeats each step for every user and account that the URL names,
@@ -68,7 +77,7 @@ func (w *decoding) spread(named serverURL) {
 		if len(accounts) == 0 || step.Toolkit == action.LifecycleToolkit {
 			accounts = []string{step.Account}
 		} else if step.Account != "" && !slices.Contains(accounts, step.Account) {
-			w.agree("account", step.Account, accounts[0])
+			w.fail(twoDifferent("account"))
 		} else {
 			step.AccountIsBound = true
 		}

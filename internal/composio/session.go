@@ -1,7 +1,6 @@
 package composio
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
@@ -22,16 +21,20 @@ func (w *decoding) decodeSessionWrite(method Methods, body jsontree.Value) {
 			w.call.Warning = workbenchWarning
 		}
 	} else {
-		w.call.Rebinds = method == Put || slices.Contains(step.Fields, "connected_accounts") || slices.Contains(step.Fields, "session_config_id")
+		if body.Get("experimental").Kind() == jsontree.Null {
+			// Clearing the block clears Composio's own permission prompts, which stand in it.
+			step.Fields = append(step.Fields, "permissions", "permissions=null")
+		}
+		w.call.Rebinds = method == Put || slices.ContainsFunc(step.Fields, func(field string) bool { return slices.Contains(rebindingFields, field) })
 	}
 	if len(step.Fields) > maxSessionFields {
 		w.fail(malformed("the session has more than %d settings", maxSessionFields))
 	}
 
 	var accounts []string
-	for toolkit, bound := range w.bindings(w.object(body, "connected_accounts")) {
-		w.call.Binds = append(w.call.Binds, toolkit)
-		for _, account := range bound {
+	for _, bound := range w.bindings(body) {
+		w.call.Binds = append(w.call.Binds, bound.toolkit)
+		for _, account := range bound.accounts {
 			if !slices.Contains(accounts, account) {
 				accounts = append(accounts, account)
 			}
@@ -49,30 +52,37 @@ func (w *decoding) decodeSessionWrite(method Methods, body jsontree.Value) {
 	}
 }
 
-// bindings yields each lower-case toolkit that connected_accounts binds, with its accounts, in input order.
-func (r *reader) bindings(object jsontree.Value) iter.Seq2[string, []string] {
-	return func(yield func(string, []string) bool) {
-		for toolkit, value := range object.Members() {
-			var accounts []string
-			add := func(account jsontree.Value) {
-				text := r.bounded("connected_accounts", account)
-				if text == "" {
-					r.fail(malformed("connected_accounts holds something that is not an account's id"))
-					return
-				}
-				accounts = append(accounts, text)
-			}
-			for account := range value.Elements() {
-				add(account)
-			}
-			if value.IsSet() && value.Kind() != jsontree.Array {
-				add(value)
-			}
-			if len(accounts) > 0 && !yield(strings.ToLower(string(toolkit)), accounts) {
-				return
-			}
+// binding is the accounts that a session has for one toolkit, whose name is lower-case.
+type binding struct {
+	toolkit  string
+	accounts []string
+}
+
+// maxBindings bounds the toolkits that one session binds, which is more than Composio has.
+const maxBindings = 2048
+
+// bindings reads a session's connected_accounts, in input order.
+func (r *reader) bindings(settings jsontree.Value) (all []binding) {
+	object := r.object(settings, "connected_accounts")
+	if object.Len() > maxBindings {
+		r.fail(malformed("connected_accounts names more than %d toolkits", maxBindings))
+		return nil
+	}
+	for toolkit, value := range object.Members() {
+		var accounts []string
+		if value.IsSet() && value.Kind() != jsontree.Array {
+			accounts = append(accounts, r.bounded("connected_accounts", value))
+		}
+		for account := range value.Elements() {
+			accounts = append(accounts, r.bounded("connected_accounts", account))
+		}
+		if slices.Contains(accounts, "") {
+			r.fail(malformed("connected_accounts holds something that is not an account's id"))
+		} else if len(accounts) > 0 {
+			all = append(all, binding{strings.ToLower(string(toolkit)), accounts})
 		}
 	}
+	return all
 }
 
 const maxSessionFields = 128
@@ -82,6 +92,9 @@ var (
 	sessionControls = []string{"permissions", "hooks", "require_approval", "link_url_overwrite"}
 	sessionFilters  = []string{"toolkits", "tools", "tags"}
 )
+
+// rebindingFields can change whom a session acts for.
+var rebindingFields = []string{"connected_accounts", "session_config_id", "user_id"}
 
 // sessionFieldsSet lists what a session write sets, for the context attribute composio_fields.
 func sessionFieldsSet(body jsontree.Value) []string {

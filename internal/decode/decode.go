@@ -89,6 +89,10 @@ func (s *Stage) decodeMapped(x *exchange.Exchange) {
 		x.Call.Refuse(unmapped)
 		return
 	}
+	// The rule ignores a trailing slash, so a policy on the resource must not be got around by one.
+	if path != "/" {
+		path = strings.TrimSuffix(path, "/")
+	}
 	s.addStep(x, class, x.Target.Host+path, composio.CheckHeader(x.Request.Header, query))
 }
 

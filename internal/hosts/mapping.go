@@ -40,6 +40,9 @@ func (m MapRule) Normalized() (MapRule, error) {
 	if !IsPlainPath(m.Path) || slices.ContainsFunc(strings.Split(m.Path, "/"), isPartialWildcard) {
 		return m, fmt.Errorf("%q is not a path pattern: begin with / and use * only for whole segments", m.Path)
 	}
+	if m.Path != "/" && !strings.HasSuffix(m.Path, "*/") {
+		m.Path = strings.TrimSuffix(m.Path, "/") // it makes no difference, so it cannot tell two rules apart
+	}
 	var err error
 	m.Host, err = ParsePattern(string(m.Host))
 	return m, err
@@ -76,11 +79,12 @@ func bySpecificity(a, b string) int {
 }
 
 // Class returns the class of the most specific rule for a plain path. A path that
-// fits that rule only in another letter case has none, rather than a looser rule's.
+// fits that rule only in another letter case or escaping has none, rather than a looser rule's.
 func (m Mapping) Class(method, host, path string) (action.Class, bool) {
+	loosely := func(path string) string { return strings.ToLower(unescape(path)) }
+	loosePath := loosely(path)
 	for _, rule := range m {
-		if (rule.Method == "*" || rule.Method == method) && rule.Host.Matches(host) &&
-			matchPath(strings.ToLower(rule.Path), strings.ToLower(path)) {
+		if (rule.Method == "*" || rule.Method == method) && rule.Host.Matches(host) && matchPath(loosely(rule.Path), loosePath) {
 			return rule.Class, matchPath(rule.Path, path)
 		}
 	}

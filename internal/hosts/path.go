@@ -1,8 +1,10 @@
 package hosts
 
 import (
+	"net/url"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // IsPlainPath reports whether every server would split and read a raw path as we
@@ -34,7 +36,17 @@ func isPlainSegment(segment string) bool {
 			return false
 		}
 	}
-	return strings.Trim(segment, ".") != ""
+	// An overlong form of a dot or a slash is one to a lax decoder.
+	return strings.Trim(segment, ".") != "" && utf8.ValidString(unescape(segment))
+}
+
+// unescape resolves the escapes of a plain path.
+func unescape(path string) string {
+	if !strings.Contains(path, "%") {
+		return path
+	}
+	plain, _ := url.PathUnescape(path)
+	return plain
 }
 
 func isUnreserved(c byte) bool {

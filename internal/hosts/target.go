@@ -34,7 +34,7 @@ func ParseTarget(authority string, defaultPort uint16) (Target, error) {
 	if port == 0 {
 		return Target{}, errors.New("the port must be from 1 to 65535")
 	}
-	if inner, ok := strings.CutPrefix(host, "["); ok && strings.HasSuffix(inner, "]") {
+	if inner, ok := strings.CutPrefix(host, "["); ok && strings.HasSuffix(inner, "]") && strings.Contains(inner, ":") {
 		host = inner[:len(inner)-1]
 	} else if strings.Contains(host, ":") {
 		return Target{}, errBadHost

@@ -13,8 +13,8 @@ import (
 type Canonical struct {
 	Hash hash.Hash
 
-	pending []byte
-	members []member
+	pending, unquoted []byte
+	members           []member
 }
 
 type member struct {
@@ -25,6 +25,10 @@ type member struct {
 // String adds a string.
 func (c *Canonical) String(text string) {
 	c.head(String, len(text))
+	for len(text) > flushSize {
+		c.pending, text = append(c.pending, text[:flushSize]...), text[flushSize:]
+		c.flush()
+	}
 	c.pending = append(c.pending, text...)
 }
 
@@ -45,7 +49,7 @@ func (c *Canonical) Value(v Value, without ...string) {
 			c.bytes(String, m.key)
 			c.Value(m.value)
 		}
-		clear(members)
+		clear(c.members[base:])
 		c.members = c.members[:base]
 	case Array:
 		c.head(kind, v.Len())
@@ -53,7 +57,7 @@ func (c *Canonical) Value(v Value, without ...string) {
 			c.Value(element)
 		}
 	case String:
-		c.bytes(kind, v.Bytes())
+		c.bytes(kind, unquote(v.Raw(), &c.unquoted))
 	default:
 		c.bytes(kind, v.Raw())
 	}
@@ -64,10 +68,17 @@ func (c *Canonical) Sum(dst []byte) []byte {
 	c.flush()
 	dst = c.Hash.Sum(dst)
 	c.Hash.Reset()
+	if cap(c.unquoted) > keptSize {
+		c.unquoted = nil
+	}
 	return dst
 }
 
-const flushSize = 4 << 10
+const (
+	flushSize = 4 << 10
+	// keptSize bounds the buffer that an idle Canonical holds on to.
+	keptSize = 2 << 20
+)
 
 func (c *Canonical) head(kind Kind, length int) {
 	if len(c.pending) > flushSize {

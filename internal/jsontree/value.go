@@ -3,6 +3,8 @@ package jsontree
 import (
 	"bytes"
 	"iter"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -78,12 +80,17 @@ func (v Value) Bytes() []byte {
 	if v.Kind() != String {
 		return nil
 	}
-	quoted := v.Raw()
+	var fresh []byte
+	return unquote(v.Raw(), &fresh)
+}
+
+// unquote takes a string that has parsed. It uses the buffer only if there are escapes.
+func unquote(quoted []byte, buffer *[]byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1 : len(quoted)-1]
 	}
-	content, _ := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted) // valid, as it parsed
-	return content
+	*buffer, _ = jsontext.AppendUnquote(slices.Grow((*buffer)[:0], len(quoted)), quoted)
+	return *buffer
 }
 
 // Text is Bytes as a string of its own.
@@ -121,27 +128,50 @@ func (v Value) Elements() iter.Seq[Value] {
 
 // Len is the number of an array's elements or an object's members.
 func (v Value) Len() int {
-	n := 0
-	for range v.Elements() {
-		n++
+	kind := v.Kind()
+	if kind < Array {
+		return 0
 	}
-	for range v.Members() {
-		n++
+	nodes, children := v.tree.nodes, 0
+	for at := v.at + 1; at < nodes[v.at].next; at = nodes[at].next {
+		children++
 	}
-	return n
+	if kind == Object {
+		return children / 2
+	}
+	return children
 }
 
 // Lookup returns an object's member by exact key. It also reports whether some
 // key equals name except for case, which a reader that folds case would take instead.
 func (v Value) Lookup(name string) (member Value, lookalike bool) {
-	for key, value := range v.Members() {
-		if string(key) == name {
-			member = value
+	if v.Kind() != Object {
+		return member, false
+	}
+	var buffer []byte
+	text, nodes := v.tree.text, v.tree.nodes
+	for at, end := v.at+1, nodes[v.at].next; at < end; at = nodes[at+1].next {
+		quoted := text[nodes[at].start:nodes[at].end]
+		if !maySpell(quoted, name) {
+			continue
+		}
+		if key := unquote(quoted, &buffer); string(key) == name {
+			member = Value{v.tree, at + 1}
 		} else if FoldsTo(key, name) {
 			lookalike = true
 		}
 	}
 	return member, lookalike
+}
+
+// maySpell rules most keys out by their length and first byte, without reading the rest.
+func maySpell(quoted []byte, name string) bool {
+	const longestEscape = len(`\u0000`)
+	if size := len(quoted) - 2; size < len(name) || size > longestEscape*len(name) {
+		return false
+	}
+	first := quoted[1]
+	return name == "" || first|0x20 == name[0]|0x20 || first == '\\' || first >= utf8.RuneSelf
 }
 
 // Get is Lookup for text whose keys need not be distrusted.
@@ -164,7 +194,7 @@ func FoldsTo(key []byte, name string) bool {
 
 func isASCII(text []byte) bool {
 	for _, b := range text {
-		if b >= 0x80 {
+		if b >= utf8.RuneSelf {
 			return false
 		}
 	}
