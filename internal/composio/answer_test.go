@@ -1,0 +1,97 @@
+package composio
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+func TestReadSession(t *testing.T) {
+	id, session, ok := ReadSession([]byte(`{"session_id":"trs_1","config":{"user_id":"ann","connected_accounts":{"Gmail":["a"],"gmail":"b","slack":null}}}`))
+	want := state.Session{User: "ann", Accounts: map[string][]string{"gmail": {"a", "b"}}}
+	if !ok || id != "trs_1" || !reflect.DeepEqual(session, want) {
+		t.Errorf("got %q, %+v, %t", id, session, ok)
+	}
+	for _, answer := range []string{
+		``, `[]`, `{"config":{}}`, `{"session_id":"a","session_id":"b"}`, `{"session_id":"a","config":{"user_id":1}}`,
+		`{"session_id":"a","config":{"connected_accounts":{"gmail":[1]}}}`,
+	} {
+		if _, _, ok := ReadSession([]byte(answer)); ok {
+			t.Errorf("learned from %s", answer)
+		}
+	}
+}
+
+func keepsA(slug string) bool { return strings.HasPrefix(slug, "A") }
+
+var listings = map[string]string{
+	`{"items":[{"slug":"A1"}, {"slug":"B"},{"slug": "\u00412"}], "n":3}`: `{"items":[{"slug":"A1"},{"slug": "\u00412"}], "n":3}`,
+	`{"items":[ {"slug":"A1"} , {"slug":"A2"} ]}`:                        `{"items":[ {"slug":"A1"} , {"slug":"A2"} ]}`,
+	`{"items":[{"slug":"B"},7]}`:                                         `{"items":[]}`,
+	`{"items":{"slug":"B"}}`:                                             `{"items":{"slug":"B"}}`,
+	`{"items":[{"slug":"B"}`:                                             `{"items":[{"slug":"B"}`,
+}
+
+func TestFilterTools(t *testing.T) {
+	asMCP := func(text string) string {
+		return `{"id":1,"result":` + strings.NewReplacer("items", "tools", "slug", "name").Replace(text) + `}`
+	}
+	for answer, want := range listings {
+		if got := FilterTools(action.AnswerRESTTools, []byte(answer), keepsA); string(got) != want {
+			t.Errorf("%s became %s", answer, got)
+		}
+		if got := FilterTools(action.AnswerMCPTools, []byte(asMCP(answer)), keepsA); string(got) != asMCP(want) {
+			t.Errorf("%s became %s", asMCP(answer), got)
+		}
+	}
+}
+
+func FuzzFilterTools(f *testing.F) {
+	for answer := range listings {
+		f.Add(answer)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		answer := []byte(text)
+		got := FilterTools(action.AnswerRESTTools, answer, keepsA)
+		if string(answer) != text {
+			t.Fatal("the answer was changed in place")
+		}
+		want, isListing := readStrictly(answer).(map[string]any)
+		items, hasItems := want["items"].([]any)
+		if !isListing || !hasItems {
+			if !bytes.Equal(got, answer) {
+				t.Fatalf("%s is no listing, and became %s", answer, got)
+			}
+			return
+		}
+		want["items"] = slices.DeleteFunc(items, func(item any) bool {
+			tool, _ := item.(map[string]any)
+			slug, _ := tool["slug"].(string)
+			return !keepsA(slug)
+		})
+		if !reflect.DeepEqual(readStrictly(got), want) {
+			t.Fatalf("%s became %s", answer, got)
+		}
+	})
+}
+
+func TestCallable(t *testing.T) {
+	tools := newDecoder(t).Tools
+	onlyReads := func(a *action.Action) bool { return !a.IsWrite() }
+	for slug, want := range map[string]bool{
+		read: true, multiExecute: true, searchTools: true, manageConnections: true,
+		"GMAIL_SEND_EMAIL": false, "SLACK_DOWNLOAD_SLACK_FILE": false, remoteBash: false, "NO_SUCH_TOOL": false,
+	} {
+		if got := Callable(tools, slug, onlyReads); got != want {
+			t.Errorf("%s: got %t", slug, got)
+		}
+	}
+	if Callable(tools, manageConnections, func(*action.Action) bool { return false }) {
+		t.Error("connections are listed for an agent that can do nothing with them")
+	}
+}
