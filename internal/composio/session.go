@@ -58,7 +58,7 @@ type binding struct {
 	accounts []string
 }
 
-// maxBindings bounds the toolkits that one session binds, which is more than Composio has.
+// maxBindings bounds the toolkits that one session binds.
 const maxBindings = 2048
 
 // bindings reads a session's connected_accounts, in input order.

@@ -1,0 +1,73 @@
+package jsontree
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func digest(c *Canonical, value Value, without ...string) string {
+	c.Value(value, without...)
+	return string(c.Sum(nil))
+}
+
+func TestDigestsAreEqualExactlyWhenValuesAre(t *testing.T) {
+	r, c := rand.New(rand.NewPCG(3, 4)), &Canonical{Hash: sha256.New()}
+	valueOf, digestOf := map[string]string{}, map[string]string{}
+	for range 20_000 {
+		text := generate(r, 3)
+		sorted, _ := json.Marshal(standard(t, []byte(text)))
+		value, sum := string(sorted), digest(c, mustParse(t, text))
+		if earlier, seen := valueOf[sum]; seen && earlier != value {
+			t.Fatalf("%s and %s have one digest", earlier, value)
+		}
+		if earlier, seen := digestOf[value]; seen && earlier != sum {
+			t.Fatalf("%s has two digests", value)
+		}
+		valueOf[sum], digestOf[value] = value, sum
+	}
+}
+
+func FuzzCanonical(f *testing.F) {
+	long := strings.Repeat("x", 2*flushSize)
+	f.Add(`{"a":1,"b":[2]}`, `{"b":[2],"\u0061":1}`)
+	f.Add(`[["a"],"b"]`, `[["a","b"]]`)
+	f.Add(`["`+long+`\n","a"]`, `["`+long+`\u000a","a"]`)
+	f.Add(`["`+long+`a"]`, `["`+long+`b"]`)
+	f.Fuzz(func(t *testing.T, a, b string) {
+		valueA, errA := Parse([]byte(a))
+		valueB, errB := Parse([]byte(b))
+		if errA != nil || errB != nil {
+			return
+		}
+		c := &Canonical{Hash: sha256.New()}
+		if equal := reflect.DeepEqual(standard(t, []byte(a)), standard(t, []byte(b))); equal != (digest(c, valueA) == digest(c, valueB)) {
+			t.Fatalf("%s and %s: equal is %t, and their digests say otherwise", a, b, equal)
+		}
+	})
+}
+
+func TestWithoutDropsTopLevelKeysOnly(t *testing.T) {
+	c := &Canonical{Hash: sha256.New()}
+	if digest(c, mustParse(t, `{"id":1,"a":{"id":2}}`), "id") != digest(c, mustParse(t, `{"a":{"id":2}}`)) {
+		t.Error("the digests differ")
+	}
+}
+
+func TestStringsKeepTheirBounds(t *testing.T) {
+	long := strings.Repeat("x", 3*flushSize)
+	c, seen := &Canonical{Hash: sha256.New()}, map[string]bool{}
+	for i, texts := range [][]string{{}, {""}, {"ab"}, {"a", "b"}, {"ab", ""}, {long + "a"}, {long + "b"}, {"a" + long}, {"b" + long}, {long, "a"}} {
+		for _, text := range texts {
+			c.String(text)
+		}
+		sum := string(c.Sum(nil))
+		if seen[sum] {
+			t.Errorf("list %d has the digest of an earlier one", i)
+		}
+		seen[sum] = true
+	}
+}
