@@ -154,3 +154,17 @@ func BenchmarkEffects(b *testing.B) {
 		tool.Effects(arguments)
 	}
 }
+
+func TestTooManyArgumentsCountAsUnreadable(t *testing.T) {
+	tool := load(t).Tool("GOOGLECALENDAR_CREATE_EVENT")
+	for count, unreadable := range map[int]bool{256: false, 257: true} {
+		keys := make([]string, count)
+		for i := range keys {
+			keys[i] = fmt.Sprintf(`"k%d":null`, i)
+		}
+		arguments := args(t, "{"+strings.Join(keys, ",")+"}")
+		if also, reach := tool.Effects(arguments), tool.Reach(arguments); (also != nil) != unreadable || slices.Contains(reach.Domains, action.Unknown) != unreadable {
+			t.Errorf("%d arguments give %v and reach %v", count, also, reach)
+		}
+	}
+}
