@@ -4,6 +4,7 @@ package policies
 import (
 	"embed"
 	"slices"
+	"strings"
 
 	"github.com/firma-composio/caddy-firma/internal/suggest"
 )
@@ -29,4 +30,14 @@ func Profile(name string) (text string, err error) {
 	}
 	raw, err := profiles.ReadFile("profiles/" + name + ".cedar")
 	return string(raw), err
+}
+
+// SessionGuardID names the rule by which every profile keeps a session from loosening Composio's own controls.
+const SessionGuardID = "sessions-keep-composio-controls"
+
+// SessionGuard returns that rule with its comment.
+func SessionGuard() string {
+	text, _ := Profile(DefaultProfile) // it is built in
+	paragraphs := strings.Split(text, "\n\n")
+	return paragraphs[slices.IndexFunc(paragraphs, func(p string) bool { return strings.Contains(p, SessionGuardID) })] + "\n"
 }

@@ -125,7 +125,7 @@ func TestDigestFollowsTheTextAlone(t *testing.T) {
 func TestReads(t *testing.T) {
 	for condition, want := range map[string]Reads{
 		`context.prior_resources.isEmpty()`:             {Seen: true},
-		`context.deny_count + 1 > context.timestamp_ms`: {Counts: true},
+		`context.deny_count + 1 > context.timestamp_ms`: {Counts: true, Time: true},
 		`context has composio_session_creator`:          {ComposioSession: true},
 		`context.channels.isEmpty()`:                    {},
 	} {

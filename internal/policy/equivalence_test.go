@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,6 +78,17 @@ func brief(v Verdict) string {
 	return fmt.Sprint(v.Rules, limited, held)
 }
 
+func precedentOf(earlier *Earlier, v Verdict) Precedent {
+	p := Precedent{Earlier: earlier, Rules: v.Rules}
+	switch {
+	case v.Refusal == nil:
+		p.Effect, p.Unheld = EffectPermit, v.StepUps == nil
+	case v.Refusal.Code == action.PolicyDenied:
+		p.Effect = EffectForbid
+	}
+	return p
+}
+
 // Judge must agree with Cedar, and whatever is foreseen with less knowledge must agree with Judge.
 func TestAgreesWithCedar(t *testing.T) {
 	prospects := map[string]Prospect{"allow": Allowed, "limit": Limited, "ask": NeedsApproval, "ask limit": NeedsApproval, "policy_denied": Never, "policy_error": Never}
@@ -89,7 +101,17 @@ func TestAgreesWithCedar(t *testing.T) {
 		}
 		text := strings.Join(rules, "\n")
 		set, list := compile(t, text), must(cedar.NewPolicyListFromBytes("", []byte(text)))
-		warnings := set.Warnings()
+		warnings, itself := set.Warnings(), set.Since(set)
+		veil := func(selector string) Veil {
+			switch {
+			case selector == "" || d.IntN(3) == 0:
+				return Plain
+			case slices.Contains(set.Selectors(), selector):
+				return Hidden
+			default:
+				return Unlisted
+			}
+		}
 		for range 30 {
 			r, context, entities := d.request()
 			verdict := set.Judge(r)
@@ -106,13 +128,23 @@ func TestAgreesWithCedar(t *testing.T) {
 			}
 			kind, _, _ := strings.Cut(summary(verdict), " p.cedar")
 			seen[kind]++
-			if got := set.JudgeWithout(r, Unknown{}); got.Prospect != prospects[kind] {
+			if got := set.foresee(r, 0); got.Prospect != prospects[kind] {
 				fail("with nothing unknown %v, but judged %s", got, kind)
 			}
 			outlook := set.Outlook(r.Agent, r.Action)
-			for _, o := range []Outlook{outlook, set.JudgeWithout(r, Unknown{attributeSet(d.Uint32()) & callAttributes})} {
+			for _, o := range []Outlook{outlook, set.foresee(r, attributeSet(d.Uint32())&callAttributes)} {
 				if o.Prospect != Depends && o.Prospect != prospects[kind] {
 					fail("foresaw %v, but judged %s", o, kind)
+				}
+			}
+			// A log keeps the verdict and little else. With it or without, the ruling must not contradict it.
+			for _, precedent := range []Precedent{{}, precedentOf(itself, verdict)} {
+				ruling := set.JudgeRecord(Record{Request: r, User: veil(r.Action.User), Account: veil(r.Action.Account), Precedent: precedent})
+				if got := ruling.Prospect; got != Depends && got != prospects[kind] && (got != Allowed || kind != "limit") {
+					fail("ruled %v after %+v, but judged %s", ruling, precedent, kind)
+				}
+				if ruling.Prospect != Never && verdict.Refusal == nil && (len(ruling.Limits) > len(verdict.Limits) || len(ruling.Limits)+len(ruling.MayLimit) < len(verdict.Limits)) {
+					fail("ruled %v, but spent %v", ruling, verdict.Limits)
 				}
 			}
 			if set.CouldAllow(r.Agent, r.Action) == (outlook.Prospect == Never) {

@@ -60,8 +60,14 @@ func (q *inquiry) evaluate(c *condition) outcome {
 	case opCedar:
 		return q.askCedar(c)
 	}
-	if q.unknown.has(c.subject.attribute) {
-		return q.guess(c, setOf(c.subject.attribute))
+	if a := c.subject.attribute; q.unknown.has(a) {
+		switch {
+		case c.op == opHas && q.hidden.has(a):
+			return yes
+		case c.op == opOneOf && q.unlisted.has(a):
+			return no
+		}
+		return q.guess(c, setOf(a))
 	}
 	v, ok := q.read(c.subject)
 	if !ok {

@@ -26,6 +26,10 @@ type inquiry struct {
 	class action.Class
 	// unknown could hold anything; missed is those of them that a rule asked for.
 	unknown, missed attributeSet
+	// hidden is the unknown attributes that are surely present, and unlisted those of them that equal no literal.
+	hidden, unlisted attributeSet
+	// record is set when the request comes from a log.
+	record *Record
 	// fault is why the latest condition failed.
 	fault fault
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/action"
-	"github.com/firma-composio/caddy-firma/internal/suggest"
 )
 
 // Prospect is what becomes of an action whatever its unknown attributes hold.
@@ -86,32 +85,14 @@ func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// Unknown is a set of context attributes whose values are not to hand.
-type Unknown struct{ attributes attributeSet }
-
-// UnknownAttributes returns the set of the named context attributes.
-func UnknownAttributes(names ...string) (Unknown, error) {
-	var unknown Unknown
-	for _, name := range names {
-		a, ok := contextAttribute(name)
-		if !ok || !callAttributes.has(a) {
-			return Unknown{}, suggest.Unknown("attribute of a call", name, callAttributes.names())
-		}
-		unknown.attributes |= setOf(a)
-	}
-	return unknown, nil
-}
-
-// JudgeWithout is Judge for a request of which some attributes are lost, as in a log.
-func (s *Set) JudgeWithout(request Request, unknown Unknown) Outlook {
-	return s.foresee(request, unknown.attributes)
-}
-
 func (s *Set) foresee(request Request, unknown attributeSet) Outlook {
 	q := s.inquireWithout(request, unknown)
 	defer q.release()
+	return s.weigh(q).Outlook
+}
 
-	var refusing, certain, possible, deciding []*rule
+func (s *Set) weigh(q *inquiry) (ruling Ruling) {
+	var refusing, certain, possible, deciding, limiting []*rule
 	var needs attributeSet
 	// An unsure permit matters only where none is sure, and an unsure step-up likewise.
 	var stepUpNeeds attributeSet
@@ -122,7 +103,14 @@ func (s *Set) foresee(request Request, unknown attributeSet) Outlook {
 		permitted := false
 		for _, r := range s.index.candidates(q) {
 			q.missed = 0
-			switch result := q.match(r); {
+			result := q.match(r)
+			if q.record != nil && q.missed != 0 {
+				result = q.record.Precedent.narrow(r, q.Action, result)
+			}
+			if r.effect == EffectLimit && result != yes && result.may(yes) {
+				limiting = append(limiting, r)
+			}
+			switch {
 			case result == no:
 			case r.refuses(result):
 				refusing = append(refusing, r)
@@ -133,6 +121,7 @@ func (s *Set) foresee(request Request, unknown attributeSet) Outlook {
 				permits, permitNeeds = append(permits, r), permitNeeds|q.missed
 			case r.effect == EffectStepUp && !result.may(fails):
 				possible, stepUpNeeds = append(possible, r), stepUpNeeds|q.missed
+			case r.effect == EffectLimit && !result.may(fails) && q.record != nil:
 			default:
 				deciding, needs = append(deciding, r), needs|q.missed
 				if r.effect == EffectPermit && result.may(yes) {
@@ -153,16 +142,25 @@ func (s *Set) foresee(request Request, unknown attributeSet) Outlook {
 	}
 	switch {
 	case refusing != nil || unpermitted:
-		return Outlook{Prospect: Never, Rules: namesOf(inOrder(refusing))}
+		ruling.Outlook = Outlook{Prospect: Never, Rules: namesOf(inOrder(refusing))}
 	case deciding != nil:
-		return Outlook{Prospect: Depends, Rules: extend(namesOf(inOrder(deciding)), extend(stepUps, limits)), Needs: needs.names()}
+		ruling.Outlook = Outlook{Prospect: Depends, Rules: extend(namesOf(inOrder(deciding)), extend(stepUps, limits)), Needs: needs.names()}
 	case stepUps != nil:
-		return Outlook{Prospect: NeedsApproval, Rules: extend(stepUps, limits)}
+		ruling.Outlook = Outlook{Prospect: NeedsApproval, Rules: extend(stepUps, limits)}
 	case limits != nil:
-		return Outlook{Prospect: Limited, Rules: limits}
+		ruling.Outlook = Outlook{Prospect: Limited, Rules: limits}
 	default:
-		return Outlook{Prospect: Allowed, Rules: namesWith(certain, EffectPermit)}
+		ruling.Outlook = Outlook{Prospect: Allowed, Rules: namesWith(certain, EffectPermit)}
 	}
+	for _, r := range certain {
+		ruling.Limits = extend(ruling.Limits, r.limits)
+	}
+	for _, r := range inOrder(limiting) {
+		if !slices.Contains(certain, r) {
+			ruling.MayLimit = extend(ruling.MayLimit, r.limits)
+		}
+	}
+	return ruling
 }
 
 // inquireWithout leaves the attributes unknown, but for those that this kind of action never has.

@@ -42,22 +42,6 @@ func TestReadOnlyAgentCouldUseExactlyTheReads(t *testing.T) {
 	}
 }
 
-func TestJudgeWithout(t *testing.T) {
-	set := compile(t, permitAll, example("one-user"), example("mail-inside-company"))
-	lost := must(UnknownAttributes("recipient_domains"))
-	for who, want := range map[string]string{
-		"trial-user": "{never [trial-user-sends-nothing] []}",
-		"other":      "{depends [mail-inside-company] [recipient_domains]}",
-	} {
-		if got := fmt.Sprint(set.JudgeWithout(call("GMAIL_SEND_EMAIL", "", user(who)), lost)); got != want {
-			t.Errorf("%s: got %s, want %s", who, got, want)
-		}
-	}
-	if _, err := UnknownAttributes("channel"); err == nil || !strings.Contains(err.Error(), `"channels"`) {
-		t.Error(err)
-	}
-}
-
 func TestWarnings(t *testing.T) {
 	const (
 		contradiction, nothing, overruled = "contradict", "no tool, route or host", `as by rule "rule"`

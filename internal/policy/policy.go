@@ -89,6 +89,8 @@ type Reads struct {
 	Counts bool
 	// ComposioSession is the user, the account or the session's creator.
 	ComposioSession bool
+	// Time is timestamp_ms.
+	Time bool
 }
 
 // Reads reports what any rule reads.
@@ -97,5 +99,6 @@ func (s *Set) Reads() Reads {
 		Seen:            s.reads&setOf(attrPriorClasses, attrPriorResources) != 0,
 		Counts:          s.reads&setOf(attrActionCount, attrDenyCount) != 0,
 		ComposioSession: s.reads&setOf(attrUser, attrAccount, attrCreator) != 0,
+		Time:            s.reads.has(attrTime),
 	}
 }

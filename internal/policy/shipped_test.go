@@ -117,73 +117,19 @@ func TestProfiles(t *testing.T) {
 	}
 }
 
-func TestExamples(t *testing.T) {
-	const send, post, own = "GMAIL_SEND_EMAIL", "SLACK_SEND_MESSAGE", "own rule"
-	examples := map[string][]verdictCase{
-		"only-these-accounts": {
-			{call(action.CreateSession, "", account("ca_work"), batchOf(2)), "allow"},
-			{call(action.CreateSession, "", account("ca_private"), batchOf(2)), own},
-			{call(action.CreateSession, ""), own},
-			{call(action.UpdateSession, ""), own},
-			{call("GMAIL_FETCH_EMAILS", "", account("ca_shared")), "allow"},
-			{call("GMAIL_FETCH_EMAILS", ""), own},
-			{call(action.DeleteSession, ""), "allow"},
-			{call("api.openai.com:443", ""), "allow"},
-		},
-		"mail-inside-company": {
-			{call(send, `{"to":"Name <A@EXAMPLE.com>"}`), "ask"},
-			{call(send, toOutside), own},
-			{call(send, prose), own},
-			{call("GMAIL_SEND_DRAFT", `{"draft_id":"d"}`), own},
-			{call("GOOGLECALENDAR_CREATE_EVENT", `{"attendees":[{"email":"x@evil.test"}]}`), own},
-			{call("GMAIL_FETCH_EMAILS", ""), "allow"},
-		},
-		"only-these-channels": {
-			{call(post, `{"channel":"#Support"}`), "ask"},
-			{call(post, `{"channel_id":"C0123456789"}`), "ask"},
-			{call(post, `{"channel":"general"}`), own},
-			{call(post, prose), own},
-		},
-		"nothing-out-after-documents": {
-			{call(send, toInside, after("GMAIL_FETCH_EMAILS")), "ask"},
-			{call(send, toInside, after("NOTION_FETCH_DATA"), after("GMAIL_FETCH_EMAILS")), own},
-			{call("GOOGLECALENDAR_CREATE_EVENT", `{"attendees":["a@example.com"]}`, after("NOTION_FETCH_DATA")), own},
-			{call(action.CreateSession, "", after("NOTION_FETCH_DATA")), "allow"},
-		},
-		"twenty-sends-an-hour":  {{call(send, toInside), "ask limit"}, {call("GMAIL_FETCH_EMAILS", ""), "allow"}},
-		"deletes-need-approval": {{call("SLACK_DELETE_FILE", ""), "ask"}, {call("NOTION_UPDATE_PAGE", `{"archived":true}`), "ask"}},
-		"read-only-toolkit": {
-			{call("NOTION_CREATE_NOTION_PAGE", ""), own}, {call("NOTION_FETCH_DATA", ""), "allow"}, {call("SLACK_CREATE_CANVAS", ""), "ask"},
-		},
-		"one-user": {
-			{call(send, toInside, user("trial-user")), own}, {call(send, toInside), own}, {call(send, toInside, user("other")), "ask"},
-		},
-		"small-mail-searches": {
-			{call("GMAIL_FETCH_EMAILS", `{"max_results":25}`), "allow"},
-			{call("GMAIL_FETCH_EMAILS", `{"max_results":"500"}`), own},
-			{call("GMAIL_FETCH_EMAILS", `{}`), own},
-		},
-		"only-these-hosts": {
-			{call("api.openai.com:443", ""), "allow"}, {call("wiki.example.com:443", ""), "allow"},
-			{call("example.com.evil.test:443", ""), own}, {call("[2001:db8::1]:443", ""), own},
-		},
-	}
+func TestExamplesAreInTheCookbookAndHaveTests(t *testing.T) {
 	manual := string(must(os.ReadFile("../../docs/policy.md")))
 	for _, path := range must(filepath.Glob("../../policies/examples/*.cedar")) {
 		name := strings.TrimSuffix(filepath.Base(path), ".cedar")
-		t.Run(name, func(t *testing.T) {
-			set, cases := compile(t, profile("generic"), example(name)), examples[name]
-			for i := range cases {
-				cases[i].want = strings.Replace(cases[i].want, own, denied+" "+set.rules[set.Len()-1].name, 1)
-			}
-			expect(t, set, cases)
-			if warnings := set.Warnings(); warnings != nil || cases == nil {
-				t.Errorf("%d cases, warnings %v", len(cases), warnings)
-			}
-			if !strings.Contains(manual, "```cedar\n"+example(name)+"```") {
-				t.Error("the cookbook's copy differs")
-			}
-		})
+		if warnings := compile(t, profile("generic"), example(name)).Warnings(); warnings != nil {
+			t.Errorf("%s: %v", name, warnings)
+		}
+		if !strings.Contains(manual, "```cedar\n"+example(name)+"```") {
+			t.Errorf("%s: the cookbook's copy differs", name)
+		}
+		if _, err := os.Stat(strings.TrimSuffix(path, ".cedar") + ".test.yaml"); err != nil {
+			t.Error(err)
+		}
 	}
 }
 

@@ -94,6 +94,11 @@ func (v *vocabulary) checkToolResource(resource string) error {
 	return unknownWord("resource", resource, []string{known})
 }
 
+// IsHostResource reports whether a rule can name resource as a tunnel or a mapped request.
+func IsHostResource(resource string) bool {
+	return isHostResource(resource) && checkHostResource(resource) == nil
+}
+
 func checkHostResource(resource string) error {
 	host, _, mapped := strings.Cut(resource, "/")
 	if bare, port, err := net.SplitHostPort(host); err == nil {

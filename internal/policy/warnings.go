@@ -45,11 +45,14 @@ func (s *Set) whyIdle(r *rule, all survey) string {
 			if r.effect == EffectForbid {
 				return ""
 			}
+			if matches = true; !s.permits.find(q, true, q.mayMatch) {
+				continue
+			}
 			forbid := s.overruler(r, q)
-			if forbid == nil && s.permits.find(q, true, q.mayMatch) {
+			if forbid == nil {
 				return ""
 			}
-			if matches = true; overruledBy == nil {
+			if overruledBy == nil {
 				overruledBy = forbid
 			}
 		}
