@@ -11,6 +11,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/approvalcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/auditcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/catalogcmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/policycmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/statuscmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/tokencmd"
@@ -38,6 +39,7 @@ func mount(firma *cobra.Command) {
 		statuscmd.Status(), statuscmd.Console(),
 		auditcmd.Command(auditEnv),
 		catalogcmd.Command(),
+		policycmd.Command(),
 		&cobra.Command{
 			Use: "version", Short: "Prints the version of caddy-firma", Example: "  caddy firma version", Args: cobra.NoArgs,
 			Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.Version) },

@@ -44,7 +44,7 @@ func Expand(base, pattern, ending string) (found []File, err error) {
 				return err
 			case isHidden && entry.IsDir():
 				return filepath.SkipDir
-			case isHidden, entry.IsDir(), path != match && !strings.EqualFold(filepath.Ext(path), ending):
+			case isHidden, entry.IsDir(), path != match && !strings.HasSuffix(strings.ToLower(path), ending):
 				return nil
 			}
 			text, err := Read(path)

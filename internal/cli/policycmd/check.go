@@ -1,0 +1,80 @@
+package policycmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/policy"
+)
+
+type checkReport struct {
+	Valid bool     `json:"valid"`
+	Files []string `json:"files"`
+	Rules int      `json:"rules"`
+	// Digest is the policy_digest of the events that this policy decides.
+	Digest   string           `json:"digest,omitempty"`
+	Errors   []string         `json:"errors"`
+	Warnings []policy.Warning `json:"warnings"`
+}
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check [FILE|FOLDER...]",
+		Short: "Validate a policy, and find rules that can never match",
+		Long: `Validate a policy as the proxy does when it loads, and warn of rules that can never match or never matter.
+Exits with 1 if it would not load, and under --strict with 2 if there are warnings.`,
+		Example: `  caddy firma policy check
+  caddy firma policy check --strict policies/
+  caddy firma policy check --profile generic extra.cedar`,
+	}
+	chosen, asJSON := policyFlags(cmd), jsonFlag(cmd)
+	strict := cmd.Flags().Bool("strict", false, "fail on warnings")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		chosen.patterns = append(chosen.patterns, args...)
+		w, err := chosen.open(cmd)
+		if err == nil {
+			err = w.checkAgents()
+		}
+		if err != nil {
+			if *asJSON {
+				err = errors.Join(err, term.JSON(cmd.OutOrStdout(), checkReport{Files: w.files, Errors: strings.Split(err.Error(), "\n")}))
+			}
+			return err
+		}
+		set := w.Rules.Policy
+		report := checkReport{Valid: true, Files: w.files, Rules: set.Len(), Digest: set.Digest(), Warnings: set.Warnings()}
+		if err := show(cmd, *asJSON, report, printCheck); err != nil || !*strict || report.Warnings == nil {
+			return err
+		}
+		return exit(cmd, statusNo)
+	}
+	return cmd
+}
+
+func (w workspace) checkAgents() error {
+	for _, agent := range w.Agents {
+		_, err := w.Caller(agent.Name, "")
+		if err = errors.Join(err, w.Rules.CheckScopes(agent.Rights)); err != nil {
+			return fmt.Errorf("%s: agent %s: %w", w.project.Path, agent.Name, err)
+		}
+	}
+	return nil
+}
+
+func printCheck(p printer, r checkReport) {
+	for _, warning := range r.Warnings {
+		p.line("%s %s", p.paint(term.Yellow, "warning:"), term.Text(warning.String()))
+	}
+	where := list(r.Files)
+	if len(r.Files) > 3 {
+		where = count(len(r.Files), "file")
+	}
+	p.line("%s %s in %s, %s", p.paint(term.Green, "Valid:"), count(r.Rules, "rule"), where, count(len(r.Warnings), "warning"))
+	if r.Rules == 0 {
+		p.line("With no permit, every action is refused.")
+	}
+}

@@ -1,0 +1,89 @@
+// Package policycmd is the commands that check, explain, test and write policy, with no proxy running.
+package policycmd
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+)
+
+// Command returns `policy` with its subcommands.
+func Command() *cobra.Command {
+	return project.Group(&cobra.Command{
+		Use:   "policy",
+		Short: "Check, explain, test and write policy",
+		Long: `Check, explain, test and write policy, by the engine that serves traffic.
+These commands read the project's config, and need neither its secrets nor a running proxy.
+They exit with 1 when they cannot do their work, and with 2 or 3 when the answer is no.`,
+		Example: `  caddy firma policy suggest > policy.cedar
+  caddy firma policy replay --policy policy.cedar
+  caddy firma policy explain GMAIL_SEND_EMAIL '{"to": "a@example.com"}'`,
+	}, checkCommand(), explainCommand(), testCommand(), matrixCommand(), replayCommand(), suggestCommand())
+}
+
+// status is the exit status of a command that did its work.
+type status int
+
+const (
+	statusYes       status = 0
+	statusNo        status = 2
+	statusUndecided status = 3
+)
+
+// exit ends the command with a status and no message, since its report says it all.
+func exit(cmd *cobra.Command, s status) error {
+	if s == statusYes {
+		return nil
+	}
+	cmd.SilenceErrors = true
+	// Caddy takes a status only from an error of its own type.
+	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return int(s), nil })(cmd, nil)
+}
+
+func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+
+// printer writes a report for people.
+type printer struct {
+	out   io.Writer
+	paint term.Painter
+}
+
+// line leaves a failure for the final flush to report.
+func (p printer) line(format string, args ...any) { _, _ = fmt.Fprintf(p.out, format+"\n", args...) }
+
+// show prints a report, as JSON or by its own function.
+func show[Report any](cmd *cobra.Command, asJSON bool, report Report, write func(printer, Report)) error {
+	if asJSON {
+		return term.JSON(cmd.OutOrStdout(), report)
+	}
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	write(printer{out, term.PainterFor(cmd.OutOrStdout())}, report)
+	return out.Flush()
+}
+
+func note(cmd *cobra.Command, format string, args ...any) {
+	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), term.Text(fmt.Sprintf(format, args...))) // only a remark
+}
+
+func number(n int) string { return humanize.Comma(int64(n)) }
+
+func count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, "") }
+
+// list writes names that may be other people's text.
+func list[S ~string](names []S) (text string) {
+	for i, name := range names {
+		if i > 0 {
+			text += ", "
+		}
+		text += term.Text(string(name))
+	}
+	return text
+}

@@ -1,0 +1,148 @@
+package policycmd
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/matrix"
+	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+)
+
+type agentMatrix struct {
+	Agent  string                  `json:"agent"`
+	Counts map[policy.Prospect]int `json:"counts"`
+	Tools  []matrix.Row            `json:"tools"`
+}
+
+func matrixCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "matrix",
+		Short: "Show what an agent can do, tool by tool",
+		Long: `Show what each agent can expect of every tool and of Composio's own routes, by its capability and the policy.
+All but "depends" hold whatever the arguments, account and history are.`,
+		Example: `  caddy firma policy matrix --agent assistant --toolkit gmail
+  caddy firma policy matrix --class 'calendar.*' --only allowed,depends
+  caddy firma policy matrix --profile read-only --json`,
+		Args: cobra.NoArgs,
+	}
+	chosen, asJSON, flags := policyFlags(cmd), jsonFlag(cmd), cmd.Flags()
+	agents := flags.StringSlice("agent", nil, "these agents (default: all in the config, or local)")
+	toolkits := flags.StringSlice("toolkit", nil, "only these toolkits")
+	classes := flags.StringSlice("class", nil, "only tools that can have these classes; calendar.* works")
+	prospects := flags.StringSlice("only", nil, "only allowed, limited, needs_approval, depends or never")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		w, err := chosen.open(cmd)
+		if err != nil {
+			return err
+		}
+		hidden, err := rowFilter(w, *toolkits, *classes, *prospects)
+		if err != nil {
+			return err
+		}
+		if len(*agents) == 0 {
+			if *agents = w.agentNames(); len(*agents) == 0 {
+				*agents = []string{capability.LocalAgent}
+			}
+		}
+		report, err := tabulate(cmd, w, *agents, hidden)
+		if err != nil {
+			return err
+		}
+		return show(cmd, *asJSON, report, printMatrix)
+	}
+	return cmd
+}
+
+func rowFilter(w workspace, toolkits, grants, prospects []string) (hidden func(matrix.Row) bool, err error) {
+	known := []string{action.LifecycleToolkit}
+	for _, toolkit := range w.Rules.Tools.Toolkits() {
+		known = append(known, toolkit.Name)
+	}
+	if err := cmp.Or(allKnown("toolkit", toolkits, known), allKnown("prospect", prospects, matrix.Prospects)); err != nil {
+		return nil, err
+	}
+	var classes []action.Class
+	for _, grant := range grants {
+		more, err := capability.ExpandGrant(grant)
+		if err != nil {
+			return nil, err
+		}
+		classes = append(classes, more...)
+	}
+	isWanted := func(class action.Class) bool { return classes == nil || slices.Contains(classes, class) }
+	return func(row matrix.Row) bool {
+		return len(toolkits) > 0 && !slices.Contains(toolkits, row.Toolkit) ||
+			len(prospects) > 0 && !slices.Contains(prospects, string(row.Prospect)) ||
+			!isWanted(row.Class) && !slices.ContainsFunc(row.Also, isWanted)
+	}, nil
+}
+
+func allKnown[S ~string](kind string, words []string, valid []S) error {
+	for _, word := range words {
+		if !slices.Contains(valid, S(word)) {
+			return suggest.Unknown(kind, word, valid)
+		}
+	}
+	return nil
+}
+
+func tabulate(cmd *cobra.Command, w workspace, agents []string, hidden func(matrix.Row) bool) (report []agentMatrix, err error) {
+	progress := term.NewProgress(cmd.ErrOrStderr())
+	defer progress.Done()
+	for i, agent := range agents {
+		progress.Set("Judging agent %d of %d", i+1, len(agents))
+		caller, err := w.caller(cmd, agent, "")
+		if err != nil {
+			return nil, err
+		}
+		m := agentMatrix{Agent: caller.Agent, Counts: map[policy.Prospect]int{}, Tools: slices.DeleteFunc(matrix.Of(w.Rules, caller), hidden)}
+		for _, row := range m.Tools {
+			m.Counts[row.Prospect]++
+		}
+		report = append(report, m)
+	}
+	return report, nil
+}
+
+var prospectColours = map[policy.Prospect]term.Colour{policy.Allowed: term.Green, policy.Never: term.Red}
+
+func printMatrix(p printer, report []agentMatrix) {
+	for i, m := range report {
+		if i > 0 {
+			p.line("")
+		}
+		table := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
+		var counts []string
+		for _, prospect := range matrix.Prospects {
+			if m.Counts[prospect] == 0 {
+				continue
+			}
+			name := strings.ReplaceAll(string(prospect), "_", " ")
+			counts = append(counts, number(m.Counts[prospect])+" "+name)
+			for _, row := range m.Tools {
+				if row.Prospect == prospect {
+					printer{out: table}.line("%s\t%s\t%s\t%s", p.paint(cmp.Or(prospectColours[prospect], term.Yellow), name), row.Slug, row.Class, reasonOf(row))
+				}
+			}
+		}
+		_ = table.Flush() // into a buffer, whose own flush reports
+		p.line("%s %s", p.paint(term.Bold, "Agent "+m.Agent+":"), cmp.Or(list(counts), "no tool fits the filters"))
+	}
+}
+
+func reasonOf(row matrix.Row) string {
+	var needs string
+	if len(row.Needs) > 0 {
+		needs = "on " + list(row.Needs)
+	}
+	parts := slices.DeleteFunc([]string{needs, list(row.Rules), row.Capability}, func(part string) bool { return part == "" })
+	return cmp.Or(strings.Join(parts, "; "), "no rule permits it")
+}

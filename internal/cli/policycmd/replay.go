@@ -1,0 +1,169 @@
+package policycmd
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/audit/keys"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/replay"
+	"github.com/firma-composio/caddy-firma/internal/vault"
+	"github.com/firma-composio/caddy-firma/policies"
+)
+
+func replayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay [AUDIT_FOLDER...]",
+		Short: "Show what a policy would change in past logs",
+		Long: `Compare what became of each logged request with what would have, had the policy been enforced.
+The log keeps no arguments, recipients or history, so a new rule that needs them gives "cannot tell".
+Under --strict, exits with 2 if anything would change, and with 3 if that cannot be told.`,
+		Example: `  caddy firma policy replay --policy draft.cedar
+  caddy firma policy replay --was old.cedar --since 7d --strict
+  caddy firma policy replay --profile read-only replica-1 replica-2 --json`,
+	}
+	chosen, asJSON, logs, was := policyFlags(cmd), jsonFlag(cmd), excerptFlags(cmd), choice{base: "."}
+	cmd.Flags().StringArrayVar(&was.patterns, "was", nil, "the `files` of the policy that decided the log, if it is neither a profile nor the config's: its verdicts settle the rules that both share")
+	strict := cmd.Flags().Bool("strict", false, "fail unless nothing would change")
+	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
+		w, err := chosen.open(cmd)
+		if err != nil {
+			return err
+		}
+		options := replay.Options{Policy: w.Rules.Policy}
+		if options.Earlier, err = earlierPolicies(w, was); err != nil {
+			return err
+		}
+		if len(options.Policy.Selectors()) > 0 {
+			if err := loadSelectors(cmd, w, &options); err != nil {
+				note(cmd, "Note: users and accounts in the log can be compared only with the proxy's storage: %v", err)
+			}
+		}
+		replaying := replay.New(options)
+		damage, err := logs.read(cmd, w, dirs, replaying.Add)
+		if err != nil {
+			return err
+		}
+		report := replaying.Report()
+		switch err := cmp.Or(show(cmd, *asJSON, report, printReplay), damage); {
+		case err != nil, !*strict, report.Unchanged == report.Actions:
+			return err
+		case report.Changed+report.BeyondPolicy > 0:
+			return exit(cmd, statusNo)
+		default:
+			return exit(cmd, statusUndecided)
+		}
+	}
+	return cmd
+}
+
+func earlierPolicies(w workspace, was choice) (sets []*policy.Set, err error) {
+	choices := []choice{was}
+	for _, name := range policies.ProfileNames {
+		choices = append(choices, choice{profile: name})
+	}
+	for _, c := range choices {
+		set, err := c.compile(w.Engine)
+		if err != nil {
+			return nil, err
+		}
+		sets = append(sets, set)
+	}
+	// A policy that does not load has decided nothing.
+	if set, err := policy.Compile(w.project.Enforce.Policies, w.Rules.Tools); err == nil {
+		sets = append(sets, set)
+	}
+	return sets, nil
+}
+
+func loadSelectors(cmd *cobra.Command, w workspace, options *replay.Options) error {
+	storage, err := w.project.Storage(cmd.Context())
+	if err != nil {
+		return err
+	}
+	key, err := vault.Load(cmd.Context(), storage, vault.SelectorKey)
+	if err != nil {
+		return err
+	}
+	options.Selectors = audit.NewSelectors(key)
+	options.Signers, err = keys.Trusted(cmd.Context(), storage)
+	return err
+}
+
+// maxRows bounds each section, since tunnels and mapped requests can have any number of resources.
+const maxRows = 25
+
+func printReplay(p printer, r replay.Report) {
+	for changes := r.Changes; len(changes) > 0; {
+		title := titleOf(changes[0])
+		end := slices.IndexFunc(changes, func(c replay.Change) bool { return titleOf(c) != title })
+		if end < 0 {
+			end = len(changes)
+		}
+		printSection(p, title, changes[:end])
+		changes = changes[end:]
+	}
+	if r.Unchanged == r.Actions {
+		p.line("%s for %s.", p.paint(term.Green, "No change"), count(r.Actions, "action"))
+	} else {
+		summary := fmt.Sprintf("%s changed, %s unchanged", number(r.Changed), number(r.Unchanged))
+		if r.CannotTell > 0 {
+			summary += ", " + number(r.CannotTell) + " cannot tell"
+		}
+		if r.BeyondPolicy > 0 {
+			summary += ", " + number(r.BeyondPolicy) + " beyond policy"
+		}
+		p.line("%s: %s.", count(r.Actions, "action"), summary)
+	}
+	if r.Cleared > 0 {
+		p.line("The policy allows %s that only monitor mode let through.", count(r.Cleared, "action"))
+	}
+}
+
+var (
+	pastTense   = map[replay.Outcome]string{replay.Sent: "Was sent", replay.Held: "Needed approval", replay.Refused: "Was refused"}
+	conditional = map[replay.Outcome]string{
+		replay.Sent: "would be sent", replay.Held: "would need approval", replay.Refused: "would be refused", replay.CannotTell: "cannot tell now",
+	}
+)
+
+func titleOf(c replay.Change) string {
+	if c.BeyondPolicy {
+		return "Was sent by monitor mode, would be refused under any policy"
+	}
+	return pastTense[c.Was] + ", " + conditional[c.Now]
+}
+
+func printSection(p printer, title string, changes []replay.Change) {
+	p.line("%s", p.paint(term.Bold, title))
+	table := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
+	for _, c := range changes[:min(len(changes), maxRows)] {
+		printer{out: table}.line("%11s\t%s\t%s\t%s", number(c.Count), term.Text(c.Agent), term.Text(strings.TrimPrefix(c.Resource, action.Scheme)), causeOf(c))
+	}
+	_ = table.Flush() // into a buffer, whose own flush reports
+	if len(changes) > maxRows {
+		p.line("  and %s more, which --json lists", number(len(changes)-maxRows))
+	}
+	p.line("")
+}
+
+func causeOf(c replay.Change) string {
+	switch rules := list(c.Rules); {
+	case c.Reason == action.BatchAtomicity:
+		return "with another action in its batch"
+	case c.Now == replay.CannotTell:
+		return rules + " needs " + list(c.Needs)
+	case c.Reason == action.PolicyDenied:
+		return cmp.Or(rules, "no rule permits it")
+	default:
+		return strings.TrimSpace(term.Text(string(c.Reason)) + " " + rules)
+	}
+}

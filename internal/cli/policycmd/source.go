@@ -1,0 +1,107 @@
+package policycmd
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/rehearse"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+	"github.com/firma-composio/caddy-firma/internal/textfile"
+	enforcemodule "github.com/firma-composio/caddy-firma/modules/enforce"
+)
+
+// choice is a policy to use in place of the project's: a profile, files, or both together.
+type choice struct {
+	profile  string
+	patterns []string
+	// base is the folder that the patterns start from.
+	base string
+}
+
+func policyFlags(cmd *cobra.Command) *choice {
+	c := &choice{base: "."}
+	cmd.Flags().StringArrayVarP(&c.patterns, "policy", "p", nil, "use this Cedar `file`, glob or folder instead of the config's policy (repeatable)")
+	cmd.Flags().StringVar(&c.profile, "profile", "", "use this built-in policy instead of the config's, together with any files")
+	return c
+}
+
+func (c *choice) isMade() bool { return c.profile != "" || len(c.patterns) > 0 }
+
+func (c *choice) sources() (sources []policy.Source, err error) {
+	if c.profile != "" {
+		if sources, err = (&enforcemodule.Handler{Profile: c.profile}).Sources(); err != nil {
+			return nil, err
+		}
+	}
+	for _, pattern := range c.patterns {
+		files, err := textfile.Expand(c.base, pattern, ".cedar")
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			if !slices.Contains(sources, policy.Source(file)) {
+				sources = append(sources, policy.Source(file))
+			}
+		}
+	}
+	return sources, nil
+}
+
+// compile compiles the choice against the engine's catalogs.
+func (c *choice) compile(engine rehearse.Engine) (*policy.Set, error) {
+	sources, err := c.sources()
+	if err != nil {
+		return nil, err
+	}
+	return policy.Compile(sources, engine.Rules.Tools)
+}
+
+// workspace is a project with the engine that a command judges by.
+type workspace struct {
+	rehearse.Engine
+	project *project.Project
+	// files names the sources of the engine's policy.
+	files []string
+}
+
+func (c *choice) open(cmd *cobra.Command) (w workspace, err error) {
+	if w.project, err = project.Of(cmd); err != nil {
+		return w, err
+	}
+	chosen := &project.Project{Proxy: w.project.Proxy, Decode: w.project.Decode, Enforce: w.project.Enforce}
+	if c.isMade() {
+		if chosen.Enforce.Policies, err = c.sources(); err != nil {
+			return w, err
+		}
+	}
+	sources, err := chosen.Enforce.Sources()
+	if err != nil {
+		return w, err
+	}
+	for _, source := range sources {
+		w.files = append(w.files, source.Name)
+	}
+	w.Agents, w.Monitor = w.project.Proxy.Agents, w.project.Gate.Mode == "monitor"
+	w.Decoder, w.Rules, err = chosen.Engine()
+	return w, err
+}
+
+func (w workspace) agentNames() (names []string) {
+	for _, agent := range w.Agents {
+		names = append(names, agent.Name)
+	}
+	return names
+}
+
+// caller warns of a name that may be a slip, since an agent without a block gets the widest answer.
+func (w workspace) caller(cmd *cobra.Command, agent, session string) (*capability.Capability, error) {
+	caller, err := w.Caller(agent, session)
+	if names := w.agentNames(); err == nil && len(names) > 0 && !slices.Contains(names, caller.Agent) {
+		note(cmd, "Note: the config has no agent %q (the nearest is %q), so it is judged as a token that grants everything.", agent, suggest.Nearest(agent, names))
+	}
+	return caller, err
+}

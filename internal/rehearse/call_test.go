@@ -1,0 +1,50 @@
+package rehearse
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/body"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/composio"
+	"github.com/firma-composio/caddy-firma/internal/decode"
+	"github.com/firma-composio/caddy-firma/internal/enforce"
+	"github.com/firma-composio/caddy-firma/internal/hosts"
+	"github.com/firma-composio/caddy-firma/internal/policy"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestEverySlugBecomesItsOwnAction(t *testing.T) {
+	tools := must(catalogs.Load())
+	engine := Engine{
+		Decoder: &decode.Stage{Hosts: new(hosts.Rules), Composio: composio.Decoder{Tools: tools}, Budget: must(body.NewBudget(1<<20, 1<<24))},
+		Rules:   enforce.Rules{Tools: tools, Policy: must(policy.Compile([]policy.Source{{Text: "permit (principal, action, resource);"}}, tools))},
+		Agents:  []capability.Agent{{Name: "bound", Rights: capability.Rights{Grant: []string{"*"}, Accounts: []string{"ca_1"}}}},
+	}
+	expect := func(agent string, c Call, resource string) {
+		got := must(engine.Begin(time.Now()).Send(t.Context(), must(engine.Caller(agent, "")), must(engine.Request(agent, c))))
+		if got.Answer != Allow || len(got.Actions) != 1 || got.Actions[0].Resource != resource {
+			t.Errorf("%s with %+v: got %+v, %+v", agent, c, got, got.Refusal)
+		}
+	}
+	for slug := range action.Lifecycle {
+		expect("free", Call{What: slug}, action.OfLifecycle(slug).Resource)
+		if slices.Contains([]string{action.CreateSession, action.UpdateSession, action.GetAccount, action.CreateTrigger}, slug) {
+			expect("bound", Call{What: slug, User: "u", Account: "ca_1"}, action.OfLifecycle(slug).Resource)
+		}
+	}
+	for tool := range tools.Tools() {
+		expect("bound", Call{What: tool.Slug, Account: "ca_1"}, tool.Resource)
+		expect("bound", Call{What: tool.Slug, Account: "ca_1", Session: "trs_1"}, tool.Resource)
+		expect("bound", Call{Batch: []Call{{What: tool.Slug, Account: "ca_1"}}}, tool.Resource)
+	}
+}
