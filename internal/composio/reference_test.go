@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"path"
 	"slices"
@@ -68,7 +69,7 @@ func laxCalls(request Request) []laxCall {
 	body := laxRead[laxBody](request.Body)
 	outer, users := body.laxSelectors, []string(nil)
 	switch rpc := laxRead[laxRPC](request.Body); {
-	case request.Method != "POST":
+	case request.Method != http.MethodPost:
 		return nil
 	case strings.HasSuffix(parent, "/tools/execute/"):
 		outer.Slug, users = last, given(body.User, body.Entity)
