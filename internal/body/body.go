@@ -23,6 +23,9 @@ const (
 
 const (
 	minSize = 2 << 10
+	// Buffers up to freeSize are not counted. They are smaller than what any request
+	// costs, and so no number of stalled bodies can keep an ordinary call out.
+	freeSize = 4 << 10
 	// Buffers up to smallSize draw on a share of their own, so that large uploads cannot starve ordinary calls.
 	smallSize  = 64 << 10
 	smallShare = 8
@@ -38,8 +41,8 @@ var pools [bits.UintSize]sync.Pool
 
 // Budget bounds each body and all of them together.
 type Budget struct {
-	maxSize      int64
-	small, large *semaphore.Weighted
+	maxSize, maxLarge int64
+	small, large      *semaphore.Weighted
 }
 
 // NewBudget returns a budget for bodies of up to maxSize bytes each and maxTotal together.
@@ -51,7 +54,7 @@ func NewBudget(maxSize, maxTotal int64) (*Budget, error) {
 		return nil, errors.New("max_buffered must be at least twice max_body, and at least 512 KiB")
 	}
 	small := maxTotal / smallShare
-	return &Budget{maxSize, semaphore.NewWeighted(small), semaphore.NewWeighted(maxTotal - small)}, nil
+	return &Budget{maxSize, maxTotal - small, semaphore.NewWeighted(small), semaphore.NewWeighted(maxTotal - small)}, nil
 }
 
 // Buffer is one body. The zero Buffer is empty.
@@ -67,6 +70,7 @@ func (b *Buffer) Bytes() []byte { return b.data }
 
 var (
 	overloaded = &action.Refusal{Code: action.Overloaded, Why: "the proxy has no room for another request body", Fix: "try again shortly"}
+	neverFits  = &action.Refusal{Code: action.BodyTooLarge, Why: "the request body has more values than the proxy has room for", Fix: "send less, or ask the operator to raise max_buffered"}
 	incomplete = &action.Refusal{Code: action.BodyIncomplete, Why: "the request body stalled or broke off", Fix: "send it again, whole"}
 )
 
@@ -107,11 +111,14 @@ func (b *Budget) tooLarge() *action.Refusal {
 
 // Charge counts memory that was derived from the body against the same budget.
 func (b *Buffer) Charge(ctx context.Context, size int64) *action.Refusal {
-	if size > smallSize {
-		if !acquire(ctx, b.budget.large, size) {
-			return overloaded
-		}
+	switch {
+	case size <= smallSize:
+	case b.large+size > b.budget.maxLarge:
+		return neverFits
+	case acquire(ctx, b.budget.large, size):
 		b.large += size
+	default:
+		return overloaded
 	}
 	return nil
 }
@@ -122,11 +129,14 @@ func (b *Buffer) grow(ctx context.Context, size int64) bool {
 	if size <= maxPooled {
 		size = 1 << class
 	}
-	if size <= smallSize && acquire(ctx, b.budget.small, size) {
+	switch counted := min(size, b.budget.maxSize+1); {
+	case size <= freeSize:
+	case size <= smallSize && acquire(ctx, b.budget.small, size):
 		next.small = size
-	} else if size > smallSize && acquire(ctx, b.budget.large, size) {
-		next.large = size
-	} else {
+	case size > smallSize && acquire(ctx, b.budget.large, counted-b.large):
+		// The old buffer's part is taken over, so that a body within the limit always fits an empty budget.
+		next.large, b.large = counted, 0
+	default:
 		return false
 	}
 
