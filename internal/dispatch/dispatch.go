@@ -53,6 +53,9 @@ func (s *Stage) Run(x *exchange.Exchange) {
 	}
 }
 
+// maxStatus is the largest that HTTP/1.1 can carry.
+const maxStatus = 999
+
 func (s *Stage) send(x *exchange.Exchange) {
 	x.Dispatched = time.Now()
 	upgrades := x.Request.Header["Upgrade"] != nil
@@ -69,7 +72,8 @@ func (s *Stage) send(x *exchange.Exchange) {
 	x.Expect(exchange.OnUpstream, s.Patience)
 	response, err := conn.RoundTrip(request)
 	if err != nil {
-		if content.detach() {
+		// A request that was cancelled may have had its headers sent a moment before.
+		if content.detach() && x.Context.Err() == nil {
 			x.Outcome.Result, x.Fate = audit.Failed, state.Unspent
 		}
 		s.interrupted(x)
@@ -77,9 +81,14 @@ func (s *Stage) send(x *exchange.Exchange) {
 	}
 	defer response.Body.Close()
 	metrics.Upstream(time.Since(x.Dispatched))
+	switches := upgrades && response.StatusCode == http.StatusSwitchingProtocols
+	if !switches && (response.StatusCode < http.StatusOK || response.StatusCode > maxStatus) {
+		s.interrupted(x)
+		return
+	}
 	x.Outcome.Result, x.Outcome.Status = audit.Responded, response.StatusCode
 
-	if upgrades && response.StatusCode == http.StatusSwitchingProtocols {
+	if switches {
 		content.detach()
 		s.switchProtocols(x, response)
 		return

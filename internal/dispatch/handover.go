@@ -3,6 +3,7 @@ package dispatch
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -29,10 +30,12 @@ func (s *Stage) handOver(x *exchange.Exchange) {
 	request := x.Request.WithContext(x.Context)
 	request.Host, request.URL.Host = x.Target.String(), x.Target.String()
 	if request.ProtoMajor > 1 {
+		body := request.Body
+		defer context.AfterFunc(x.Context, func() { body.Close() })()
 		request.Body = struct {
 			io.Reader
 			io.Closer
-		}{w.inspected(request.Body), request.Body}
+		}{w.inspected(body), body}
 	}
 
 	x.Outcome.Result = audit.Unknown
@@ -44,7 +47,7 @@ func (s *Stage) handOver(x *exchange.Exchange) {
 	case w.status != 0:
 		x.Outcome.Result, x.Outcome.Status, x.Fate = audit.Responded, w.status, state.Answered
 	default:
-		s.unreachable(x, errors.Join(errNotTaken, err))
+		s.unreachable(x, cmp.Or(err, errNotTaken))
 	}
 }
 
@@ -65,6 +68,11 @@ func (h *handed) Unwrap() http.ResponseWriter { return h.ResponseWriter }
 func (h *handed) WriteHeader(status int) {
 	h.status = status
 	h.ResponseWriter.WriteHeader(status)
+}
+
+func (h *handed) Write(p []byte) (int, error) {
+	h.status = cmp.Or(h.status, http.StatusOK)
+	return h.ResponseWriter.Write(p)
 }
 
 func (h *handed) Hijack() (net.Conn, *bufio.ReadWriter, error) {
@@ -98,7 +106,7 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 type inspectedConn struct {
-	net.Conn
+	*wire.Client
 	reader io.Reader
 }
 

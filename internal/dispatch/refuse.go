@@ -3,6 +3,7 @@ package dispatch
 import (
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,6 +45,9 @@ var (
 	closing   = []string{"close"}
 	lenient   = jsontext.AllowInvalidUTF8(true)
 )
+
+// discardTime is how long the server goes on dropping a refused body before it hangs up.
+const discardTime = time.Second
 
 // Refuse tells the client why its request was not sent.
 func Refuse(x *exchange.Exchange) {
@@ -87,6 +91,11 @@ func answer(x *exchange.Exchange, refusal *action.Refusal, message string) {
 	// Without this the server would first wait for a body that we chose not to read.
 	if isUnread := x.Request.ContentLength != 0 && !x.BodyRead; x.Request.ProtoMajor == 1 && (isUnread || x.Caller == nil) {
 		header["Connection"] = closing
+		until := time.Now().Add(discardTime)
+		if refusal.Code == action.BodyIncomplete {
+			until = x.Started // after a failed read, Caddy lifts a deadline that has not yet passed
+		}
+		_ = http.NewResponseController(x).SetReadDeadline(until)
 	}
 	x.Expect(exchange.OnClientWrite, refusalPatience)
 	x.WriteHeader(status)

@@ -35,6 +35,11 @@ func (s *Stage) relay(x *exchange.Exchange, response *http.Response) {
 	header := x.Header()
 	header["Content-Type"] = nil // no guessing where the upstream named none
 	maps.Copy(header, response.Header)
+	for name := range response.Trailer {
+		// In HTTP/1.1, an answer with a length has no place for trailers.
+		header.Add("Trailer", name)
+		header.Del("Content-Length")
+	}
 	if response.StatusCode >= http.StatusBadRequest && x.IsWrite() {
 		header["X-Should-Retry"] = noRetry
 	}
@@ -46,6 +51,7 @@ func (s *Stage) relay(x *exchange.Exchange, response *http.Response) {
 
 	answered, err := s.copyAnswer(x, source, isStream, isStream || response.ContentLength < 0)
 	x.Broken = err != nil
+	wire.StripHops(response.Trailer, false)
 	for name, values := range response.Trailer {
 		header[http.TrailerPrefix+name] = values
 	}

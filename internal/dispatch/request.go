@@ -33,22 +33,30 @@ func (s *Stage) outgoing(x *exchange.Exchange) (*http.Request, *content) {
 		header["Accept-Encoding"] = gzipOnly
 	}
 
-	body := &content{rest: x.Body.Bytes()}
-	body.url = url.URL{Scheme: "https", Host: x.Request.Host}
-	if x.Kind == exchange.Plain {
-		body.url.Scheme = "http"
-	}
-	// Opaque is written as it stands, where Path would be escaped anew.
-	body.url.Opaque, body.url.RawQuery, body.url.ForceQuery = strings.Cut(x.URI, "?")
-	if strings.HasPrefix(body.url.Opaque, "//") || x.Kind == exchange.Plain {
-		body.url.Opaque, body.url.Path, body.url.RawPath = "", x.Request.URL.Path, x.Request.URL.RawPath
-	}
-
+	body := &content{url: s.urlOf(x), rest: x.Body.Bytes()}
 	request := http.Request{Method: x.Request.Method, URL: &body.url, Host: x.Request.Host, Header: header, ContentLength: int64(len(body.rest))}
 	if len(body.rest) > 0 {
 		request.Body = body
 	}
 	return request.WithContext(x.Context), body
+}
+
+// urlOf returns a URL that Go writes as the client did: Opaque stands as it is, where Path would be escaped anew.
+func (s *Stage) urlOf(x *exchange.Exchange) url.URL {
+	target := url.URL{Scheme: "https", Host: x.Request.Host}
+	if x.Kind == exchange.Plain {
+		target.Scheme = "http"
+	}
+	target.Opaque, target.RawQuery, target.ForceQuery = strings.Cut(x.URI, "?")
+	// Go takes an Opaque that begins with two slashes for the absolute form, which a parent proxy needs.
+	toParent, looksAbsolute := x.Kind == exchange.Plain && s.Dialer.Parent != nil, strings.HasPrefix(target.Opaque, "//")
+	switch {
+	case looksAbsolute && x.Request.URL.EscapedPath() == target.Opaque:
+		target.Opaque, target.Path, target.RawPath = "", x.Request.URL.Path, x.Request.URL.RawPath
+	case looksAbsolute, toParent:
+		target.Opaque = "//" + target.Host + target.Opaque
+	}
+	return target
 }
 
 func injectKey(header http.Header, host, key string) {

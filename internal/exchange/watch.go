@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/wire"
 )
 
 // Watch lets the proxy's sweep end an exchange that has stalled or lost its right
@@ -81,7 +83,7 @@ func (w *Watch) Abort(cause error) {
 		return
 	}
 	w.cancel(cause)
-	switch control := http.NewResponseController(w.client); w.waitsOn {
+	switch control := wire.Control(w.client); w.waitsOn {
 	case OnClientRead:
 		_ = control.SetReadDeadline(epoch)
 	case OnClientWrite:

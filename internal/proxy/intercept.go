@@ -34,7 +34,8 @@ type tunnel struct {
 type tunnelKey struct{}
 
 // open is strict: a tunnel that does not become TLS with us is closed, never passed on.
-func (s *Server) open(w http.ResponseWriter, r *http.Request, from *caller, target hosts.Target, timeout time.Duration, report func(error)) {
+// It uses only what a stack keeps after its release, so that a slow client holds back no old config.
+func (s *Server) open(w http.ResponseWriter, r *http.Request, from *caller, target hosts.Target, stack *Stack) {
 	client, err := wire.Accept(w, r)
 	if err != nil {
 		return
@@ -44,17 +45,21 @@ func (s *Server) open(w http.ResponseWriter, r *http.Request, from *caller, targ
 	}
 	t := &tunnel{Conn: client, from: from, target: target}
 	conn := tls.Server(t, s.tls)
-	_ = t.SetDeadline(time.Now().Add(timeout))
+	_ = t.SetDeadline(time.Now().Add(stack.HandshakeTimeout))
 	if err := conn.Handshake(); err != nil {
 		t.Close()
+		// Without the client's port, which would make each report a new one.
+		if socket, ok := errors.AsType[*net.OpError](err); ok {
+			err = socket.Err
+		}
 		if !errors.Is(err, io.EOF) {
-			report(fmt.Errorf("a client's TLS handshake for %s failed, as it does when the client does not trust the proxy's CA: %w", target.Host, err))
+			stack.Report(fmt.Errorf("a client's TLS handshake for %s failed, as it does when the client does not trust the proxy's CA: %.120s", target.Host, err.Error()))
 		}
 		return
 	}
 	_ = t.SetDeadline(time.Time{})
 	if conn.ConnectionState().NegotiatedProtocol == "h2" {
-		t.Conn = wire.NewGather(client)
+		t.Conn = wire.NewGather(client, stack.Stall)
 	}
 
 	s.mu.Lock()

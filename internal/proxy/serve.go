@@ -77,12 +77,11 @@ func (s *Server) intercept(w http.ResponseWriter, r *http.Request, from *caller,
 			refusal = gate.Revoked
 		}
 	}
-	timeout, report := stack.HandshakeTimeout, stack.Report
 	stack.release()
 
 	request.fault = refusal
 	if opens && refusal == nil {
-		s.open(w, r, from, request.target, timeout, report)
+		s.open(w, r, from, request.target, stack)
 	}
 	return opens && refusal == nil
 }
@@ -112,6 +111,8 @@ func (s *Server) run(w http.ResponseWriter, r *http.Request, from *caller, reque
 		x.Caller = nil // nothing to judge, and nowhere for monitor mode to send it
 	case x.Kind == exchange.Tunnel && stack.Hosts.Intercepts(x.Target.Host), s.stopping.Err() != nil:
 		x.Fail(stopped) // a reload, or a stop, came between the choice to tunnel and now
+	case x.Kind == exchange.Intercepted && !stack.Hosts.Intercepts(x.Target.Host):
+		w.Header().Set("Connection", "close") // since a reload, the client's next connection would be a tunnel
 	}
 
 	s.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,12 +30,16 @@ type Server struct {
 	// stopping ends the sweep, and turns new requests away.
 	stopping context.Context
 	stop     context.CancelFunc
+	// cutting closes the connections that a stop could not end politely.
+	cutting context.Context
+	cut     context.CancelFunc
 }
 
 // NewServer returns a server that refuses everything until its first Switch.
 func NewServer() *Server {
 	s := &Server{ready: make(chan struct{}), active: map[*exchange.Exchange]*caller{}}
 	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.cutting, s.cut = context.WithCancel(context.Background())
 	s.tls = &tls.Config{GetCertificate: s.certificate, NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}
 	return s
 }
@@ -93,26 +98,26 @@ func (s *Server) Stop(grace time.Duration) {
 	defer cancel()
 	var closing sync.WaitGroup
 	for _, in := range inners {
+		s.CutAtStop(in.http)
 		closing.Go(func() { _ = in.http.Shutdown(deadline) })
 	}
 	s.awaitNone(deadline, func(x *exchange.Exchange) bool { return !x.IsOpenEnded() })
 	s.stop()
 
-	last, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer s.cut()
+	defer time.AfterFunc(time.Second, s.cut).Stop()
+	last, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	s.awaitNone(last, func(x *exchange.Exchange) bool {
 		x.Abort(errStopping)
 		return true
 	})
-	time.AfterFunc(time.Second, func() { closeAll(inners) })
 	closing.Wait()
-	closeAll(inners)
 }
 
-func closeAll(inners []*inner) {
-	for _, in := range inners {
-		in.http.Close()
-	}
+// CutAtStop has a stop close conn if its handler does not end, as it cannot while an HTTP/2 client reads nothing.
+func (s *Server) CutAtStop(conn io.Closer) (undo func() bool) {
+	return context.AfterFunc(s.cutting, func() { conn.Close() })
 }
 
 func (s *Server) awaitNone(ctx context.Context, counts func(*exchange.Exchange) bool) {

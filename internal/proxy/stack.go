@@ -20,6 +20,8 @@ type Stack struct {
 	Store     state.Store
 	// HandshakeTimeout bounds the TLS handshake, and HeaderTimeout a request's headers, inside a tunnel.
 	HandshakeTimeout, HeaderTimeout time.Duration
+	// Stall is how long a client may pause in sending a body or reading an answer.
+	Stall time.Duration
 
 	// Serve runs the stages, and Rejudge only those that decode and enforce.
 	Serve, Rejudge func(*exchange.Exchange)

@@ -129,7 +129,7 @@ func (d *Dialer) connect(conn net.Conn, target hosts.Target) (early []byte, err 
 	if err != nil {
 		return nil, errors.New("no valid answer to CONNECT")
 	}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode/100 != 2 {
 		return nil, fmt.Errorf("CONNECT was answered with %d", response.StatusCode)
 	}
 	return reader.Peek(reader.Buffered())

@@ -51,6 +51,12 @@ type pooled struct {
 // idleTime is how long a connection is kept unused, at least; at most twice that.
 const idleTime = 25 * time.Second
 
+// writeStall is how long a server may leave a request unread.
+const writeStall = 5 * time.Minute
+
+// streamWindow bounds what is held of an answer that its client is slow to take.
+const streamWindow = 1 << 20
+
 // NewPool returns an empty pool.
 func NewPool(dialer *Dialer, overrideRoots *x509.CertPool) *Pool {
 	return &Pool{dialer: dialer, overrideRoots: overrideRoots, servers: map[Server]*server{}}
@@ -58,6 +64,7 @@ func NewPool(dialer *Dialer, overrideRoots *x509.CertPool) *Pool {
 
 // Reserve returns a connection with room for one RoundTrip. After an error, nothing has been sent.
 func (p *Pool) Reserve(ctx context.Context, to Server) (*http.ClientConn, error) {
+	censorLog()
 	for {
 		p.mu.Lock()
 		s := p.servers[to]
@@ -138,17 +145,17 @@ func (p *Pool) dial(ctx context.Context, to Server) (*http.ClientConn, error) {
 			if err != nil {
 				return nil, err
 			}
-			return wire.NewGather(conn), nil
+			return wire.NewGather(conn, writeStall), nil
 		},
 		TLSClientConfig:        &tls.Config{},
 		TLSHandshakeTimeout:    p.dialer.Timeout,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: 1 << 20,
 		Protocols:              new(http.Protocols),
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute},
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute, MaxReceiveBufferPerStream: streamWindow},
 	}
 	transport.Protocols.SetHTTP1(true)
-	transport.Protocols.SetHTTP2(!to.HTTP1)
+	transport.Protocols.SetHTTP2(to.TLS && !to.HTTP1)
 	if p.dialer.overrides(to.Target) {
 		transport.TLSClientConfig.RootCAs = p.overrideRoots
 	}

@@ -2,10 +2,9 @@ package wire
 
 import (
 	"bytes"
-	"io"
+	"errors"
 	"net"
 	"net/http"
-	"time"
 )
 
 // Client is the client's side of an accepted CONNECT.
@@ -27,6 +26,16 @@ func (c *Client) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// CloseWrite ends one direction, where the connection can.
+func (c *Client) CloseWrite() error {
+	if half, ok := c.Conn.(halfCloser); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+type halfCloser interface{ CloseWrite() error }
+
 var established = []byte("HTTP/1.1 200 Connection established\r\n\r\n")
 
 // Accept answers a CONNECT with 200 and returns the tunnel.
@@ -47,7 +56,7 @@ func Accept(w http.ResponseWriter, r *http.Request) (*Client, error) {
 
 // Hijack takes over an HTTP/1.1 connection.
 func Hijack(w http.ResponseWriter) (*Client, error) {
-	conn, buffered, err := http.NewResponseController(w).Hijack()
+	conn, buffered, err := Control(w).Hijack()
 	if err != nil {
 		return nil, err
 	}
@@ -55,55 +64,14 @@ func Hijack(w http.ResponseWriter) (*Client, error) {
 	return &Client{Conn: conn, Early: bytes.Clone(early)}, nil
 }
 
-// acceptStream gives an HTTP/2 stream the deadlines and half-close of a connection, by way of two pipes.
-func acceptStream(w http.ResponseWriter, r *http.Request) (*Client, error) {
-	control := http.NewResponseController(w)
-	w.WriteHeader(http.StatusOK)
-	if err := control.Flush(); err != nil {
-		return nil, err
+// Control reaches the server's own writer, past Caddy's wrappers. Those are not safe
+// for a second goroutine, and the access log's hides a connection's half-close.
+func Control(w http.ResponseWriter) *http.ResponseController {
+	for {
+		wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
+		if !ok {
+			return http.NewResponseController(w)
+		}
+		w = wrapper.Unwrap()
 	}
-	in, feed := net.Pipe()
-	out, drain := net.Pipe()
-	go func() {
-		_, _ = io.Copy(feed, r.Body)
-		feed.Close()
-	}()
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		defer drain.Close()
-		_, _ = io.Copy(flushWriter{w, control}, drain)
-	}()
-	return &Client{Conn: &stream{Conn: in, out: out}, Ended: ended}, nil
-}
-
-type flushWriter struct {
-	io.Writer
-	control *http.ResponseController
-}
-
-func (f flushWriter) Write(p []byte) (int, error) {
-	n, err := f.Writer.Write(p)
-	if err == nil {
-		err = f.control.Flush()
-	}
-	return n, err
-}
-
-type stream struct {
-	net.Conn
-	out net.Conn
-}
-
-func (s *stream) Write(p []byte) (int, error)        { return s.out.Write(p) }
-func (s *stream) SetWriteDeadline(t time.Time) error { return s.out.SetWriteDeadline(t) }
-
-func (s *stream) SetDeadline(t time.Time) error {
-	_ = s.out.SetWriteDeadline(t)
-	return s.SetReadDeadline(t)
-}
-
-func (s *stream) Close() error {
-	s.out.Close()
-	return s.Conn.Close()
 }

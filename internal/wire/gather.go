@@ -3,6 +3,7 @@ package wire
 
 import (
 	"net"
+	"os"
 	"runtime"
 	"sync"
 	"time"
@@ -14,6 +15,8 @@ const gatherLimit = 128 << 10
 // lingerTime is how long what was written before Close may take to leave.
 const lingerTime = 5 * time.Second
 
+var longAgo = time.Unix(1, 0)
+
 var gatherBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Gather joins the writes of goroutines that are ready together into one system
@@ -23,18 +26,22 @@ var gatherBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // A write reports an earlier write's error, as a socket's own buffer would have it.
 type Gather struct {
 	net.Conn
+	stall time.Duration
 
 	mu       sync.Mutex
 	room     sync.Cond
 	pending  *[]byte
 	flushing bool
-	closed   bool
-	err      error
+	// timed says that the write under way has a deadline, and hurried that no writer may wait.
+	timed, hurried bool
+	closed         bool
+	err            error
 }
 
-// NewGather wraps conn, which must be below any TLS.
-func NewGather(conn net.Conn) *Gather {
-	g := &Gather{Conn: conn}
+// NewGather wraps conn, which must be below any TLS. A peer that keeps a writer waiting for
+// stall loses the connection: HTTP/2 cannot reset one stream while it cannot write.
+func NewGather(conn net.Conn, stall time.Duration) *Gather {
+	g := &Gather{Conn: conn, stall: stall}
 	g.room.L = &g.mu
 	return g
 }
@@ -43,6 +50,13 @@ func (g *Gather) Write(p []byte) (int, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for g.err == nil && !g.closed && g.pending != nil && len(*g.pending) >= gatherLimit {
+		if g.hurried {
+			return 0, os.ErrDeadlineExceeded
+		}
+		if !g.timed {
+			g.timed = true
+			_ = g.Conn.SetWriteDeadline(time.Now().Add(g.stall))
+		}
 		g.room.Wait()
 	}
 	if g.closed {
@@ -68,6 +82,10 @@ func (g *Gather) flush() {
 		g.mu.Lock()
 		batch := g.pending
 		g.pending = nil
+		if g.timed && !g.closed {
+			g.timed = false
+			_ = g.Conn.SetWriteDeadline(time.Time{})
+		}
 		g.room.Broadcast()
 		g.mu.Unlock()
 
@@ -105,13 +123,18 @@ func (g *Gather) Close() error {
 	case !flushing:
 		return g.Conn.Close()
 	}
-	_ = g.Conn.SetReadDeadline(time.Unix(1, 0))
+	_ = g.Conn.SetReadDeadline(longAgo)
 	return g.Conn.SetWriteDeadline(time.Now().Add(lingerTime))
 }
 
-// SetWriteDeadline does nothing: TLS sets one in the past as it closes, which
-// would drop what is still to leave. Close is what wakes a blocked writer.
-func (g *Gather) SetWriteDeadline(time.Time) error { return nil }
+// SetWriteDeadline keeps later writes from waiting for room. Only TLS sets one, as it
+// closes, and then one in the past, which must not drop what is still to leave.
+func (g *Gather) SetWriteDeadline(t time.Time) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.hurried = !t.IsZero()
+	return nil
+}
 
 // SetDeadline sets only the read deadline.
 func (g *Gather) SetDeadline(t time.Time) error { return g.Conn.SetReadDeadline(t) }

@@ -20,7 +20,7 @@ func Pump(dst, src io.ReadWriteCloser, first []byte) (copied int64) {
 		more, err = io.Copy(dst, src)
 		copied += more
 	}
-	if half, ok := dst.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
+	if half, ok := dst.(halfCloser); !ok || err != nil || half.CloseWrite() != nil {
 		dst.Close()
 		src.Close()
 	}

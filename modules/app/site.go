@@ -24,10 +24,10 @@ type Site struct {
 	App *App
 	// Listen is where the proxy listens. It is what makes a site the same one after a reload.
 	Listen []caddy.NetworkAddress
-	// Stall is how long a body may pause, and Drain how long a stop waits for calls.
-	Stall, Drain time.Duration
-	Root         *x509.Certificate
-	Agents       []capability.Agent
+	// Drain is how long a stop waits for calls.
+	Drain  time.Duration
+	Root   *x509.Certificate
+	Agents []capability.Agent
 
 	Rules enforce.Rules
 	// PolicyNames are the policy's files, or its profile.

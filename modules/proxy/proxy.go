@@ -4,7 +4,6 @@ package proxy
 import (
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"time"
 
@@ -86,8 +85,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	site.HandshakeTimeout = app.DurationOr(h.HandshakeTimeout, 10*time.Second)
 	site.HeaderTimeout = app.DurationOr(h.HeaderTimeout, 10*time.Second)
 	site.Stall, site.Drain = app.DurationOr(h.StallTimeout, 30*time.Second), app.DurationOr(h.DrainTimeout, 10*time.Second)
-	outer := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	outer.ReadHeaderTimeout = cmp.Or(outer.ReadHeaderTimeout, caddy.Duration(site.HeaderTimeout))
+	prepareOuter(ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server), site.HeaderTimeout)
 
 	if site.Hosts, err = h.HostRules(); err != nil {
 		return err
@@ -136,21 +134,6 @@ func (h *Handler) provisionAgents(ctx caddy.Context) (err error) {
 	})
 	site.Directory, err = capability.NewDirectory(agents, h.RequireIdentity || site.InjectsKey, site.Signer)
 	return err
-}
-
-// forever stands for no timeout, which Caddy's idle reader has no way to say.
-const forever = 20 * 365 * 24 * time.Hour
-
-// ServeHTTP answers every request itself, but for tunnels that the dispatch stage hands on to next.
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	if r.Method != http.MethodConnect {
-		// Caddy's access log would hold this request's query and API key.
-		caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
-	} else if reader, _ := caddyhttp.IdleTimeoutsFromContext(r.Context()); reader != nil && r.ProtoMajor > 1 {
-		reader.Override(forever, 0)
-	}
-	h.site.Server.Serve(w, r, next.ServeHTTP)
-	return nil
 }
 
 // Interface guards
