@@ -1,6 +1,7 @@
 package jsontree
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -10,8 +11,19 @@ import (
 var benchmarkTexts = []struct{ name, body string }{
 	{"500 bytes", strings.Repeat("x", 420)},
 	{"1 MiB", strings.Repeat("x", 1<<20)},
-	{"1 MiB of lines", strings.Repeat(strings.Repeat("x", 62)+`\n`, 1<<14)},
+	{"1 MiB of prose", prose("é")},
+	{"1 MiB of prose in ASCII", prose(`\u00e9`)},
 	{"1 MiB of escapes", strings.Repeat(`line\n\"\u00e9\"`, 1<<16)},
+}
+
+// prose has a line break, a quote or the letter about every 30 bytes.
+func prose(letter string) string {
+	r := rand.New(rand.NewPCG(1, 2))
+	var text strings.Builder
+	for text.Len() < 1<<20 {
+		text.WriteString(strings.Repeat("x", r.IntN(58)) + []string{`\n`, `\"`, letter}[r.IntN(3)])
+	}
+	return text.String()
 }
 
 func benchmark(b *testing.B, run func(b *testing.B, text []byte)) {

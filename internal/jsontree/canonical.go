@@ -13,8 +13,8 @@ import (
 type Canonical struct {
 	Hash hash.Hash
 
-	pending, unquoted []byte
-	members           []member
+	pending []byte
+	members []member
 }
 
 type member struct {
@@ -57,7 +57,7 @@ func (c *Canonical) Value(v Value, without ...string) {
 			c.Value(element)
 		}
 	case String:
-		c.bytes(kind, unquote(v.Raw(), &c.unquoted))
+		c.quoted(v.Raw())
 	default:
 		c.bytes(kind, v.Raw())
 	}
@@ -68,17 +68,10 @@ func (c *Canonical) Sum(dst []byte) []byte {
 	c.flush()
 	dst = c.Hash.Sum(dst)
 	c.Hash.Reset()
-	if cap(c.unquoted) > keptSize {
-		c.unquoted = nil
-	}
 	return dst
 }
 
-const (
-	flushSize = 4 << 10
-	// keptSize bounds the buffer that an idle Canonical holds on to.
-	keptSize = 2 << 20
-)
+const flushSize = 4 << 10
 
 func (c *Canonical) head(kind Kind, length int) {
 	if len(c.pending) > flushSize {
@@ -89,7 +82,11 @@ func (c *Canonical) head(kind Kind, length int) {
 
 func (c *Canonical) bytes(kind Kind, content []byte) {
 	c.head(kind, len(content))
-	if len(content) <= flushSize {
+	c.write(content)
+}
+
+func (c *Canonical) write(content []byte) {
+	if len(c.pending)+len(content) <= flushSize {
 		c.pending = append(c.pending, content...)
 		return
 	}

@@ -31,6 +31,28 @@ func TestDigestsAreEqualExactlyWhenValuesAre(t *testing.T) {
 	}
 }
 
+func TestEverySpellingOfAStringHasItsDigest(t *testing.T) {
+	characters := [][]string{
+		{`\\`, `\u005c`, `\u005C`}, {`\"`, `\u0022`}, {`/`, `\/`, `\u002f`}, {`u`, `\u0075`}, {`n`}, {`\n`, `\u000A`}, {`\b`, `\u0008`},
+		{`\u001f`, `\u001F`}, {"\x7f", `\u007f`}, {`<`, `\u003c`}, {"\u2028", `\u2028`}, {`😀`, `\uD83D\ude00`}, {`0075`}, {strings.Repeat("x", flushSize-3)},
+	}
+	r, c := rand.New(rand.NewPCG(5, 6)), &Canonical{Hash: sha256.New()}
+	textOf := map[string]string{}
+	for range 5000 {
+		a, b := `"`, `"`
+		for range r.IntN(5) {
+			spellings := characters[r.IntN(len(characters))]
+			a, b = a+spellings[r.IntN(len(spellings))], b+spellings[r.IntN(len(spellings))]
+		}
+		value := mustParse(t, a+`"`)
+		sum := digest(c, value)
+		if earlier, seen := textOf[sum]; sum != digest(c, mustParse(t, b+`"`)) || seen && earlier != value.Text() {
+			t.Fatalf("%s should have the digest of %s, and of no other text", a, b)
+		}
+		textOf[sum] = value.Text()
+	}
+}
+
 func FuzzCanonical(f *testing.F) {
 	long := strings.Repeat("x", 2*flushSize)
 	f.Add(`{"a":1,"b":[2]}`, `{"b":[2],"\u0061":1}`)
