@@ -142,6 +142,8 @@ func (d *Directory) fromToken(text string, digest [sha256.Size]byte) *Capability
 	}
 	if block, ok := d.agents[c.Agent]; ok {
 		c.bounds, c.APIKey = append(c.bounds, block.capability.bounds...), block.capability.APIKey
+	} else if token.NeedsBlock {
+		return nil // or removing an agent would free its tokens of the block's bounds
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -29,16 +29,19 @@ type Token struct {
 	Agent   string    `json:"agent"`
 	Session string    `json:"session"`
 	Expires time.Time `json:"expires"`
+	// NeedsBlock says that the agent had a block when the token was issued, and that the token ends with it.
+	NeedsBlock bool `json:"needs_block,omitzero"`
 	Rights
 }
 
 type claims struct {
 	jwt.Claims
-	Session string `json:"sid"`
+	Session    string `json:"sid"`
+	NeedsBlock bool   `json:"needs_block,omitempty"`
 	Rights
 }
 
-// Signer issues and reads tokens.
+// Signer holds the key that tokens are signed with.
 type Signer struct {
 	key ed25519.PrivateKey
 }
@@ -48,20 +51,27 @@ func NewSigner(seed vault.Secret) *Signer {
 	return &Signer{ed25519.NewKeyFromSeed(seed[:])}
 }
 
-// Issue signs a token. Without a session, it starts one of its own.
+// Issue signs a token that outlives any block of its agent; where the config is known, use Directory.Issue.
+// Without a session, the token starts one of its own.
 func (s *Signer) Issue(agent, session string, rights Rights, lifetime time.Duration) (string, Token, error) {
+	return (&Directory{signer: s}).Issue(agent, session, rights, lifetime)
+}
+
+// Issue signs a token, which ends with its agent's block if there is one. Without a session, it starts one of its own.
+func (d *Directory) Issue(agent, session string, rights Rights, lifetime time.Duration) (string, Token, error) {
 	if lifetime < time.Second || lifetime > MaxLifetime {
 		return "", Token{}, errors.New("a token's lifetime must be from one second to 366 days")
 	}
 	now := time.Now()
 	token := Token{ID: rand.Text(), Agent: agent, Session: session, Expires: now.Add(lifetime).Round(time.Second), Rights: rights}
+	_, token.NeedsBlock = d.agents[agent]
 	if token.Session == "" {
 		token.Session = token.ID
 	}
 	if _, err := token.capability(); err != nil {
 		return "", Token{}, err
 	}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: s.key}, nil)
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: d.signer.key}, nil)
 	if err != nil {
 		return "", Token{}, err
 	}
@@ -70,8 +80,7 @@ func (s *Signer) Issue(agent, session string, rights Rights, lifetime time.Durat
 			ID: token.ID, Subject: agent, Audience: jwt.Audience{tokenAudience},
 			IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(token.Expires),
 		},
-		Session: token.Session,
-		Rights:  rights,
+		Session: token.Session, NeedsBlock: token.NeedsBlock, Rights: rights,
 	}).Serialize()
 	if len(text) > maxTokenSize {
 		return "", Token{}, fmt.Errorf("the token would be over %d bytes: put long lists in an agent block", maxTokenSize)
@@ -94,7 +103,7 @@ func (s *Signer) Read(text string) (Token, error) {
 	if parsed.Claims(s.key.Public(), &c) != nil || !c.Audience.Contains(tokenAudience) || c.ID == "" || c.Expiry == nil {
 		return Token{}, errNotOurs
 	}
-	return Token{ID: c.ID, Agent: c.Subject, Session: c.Session, Expires: c.Expiry.Time(), Rights: c.Rights}, nil
+	return Token{ID: c.ID, Agent: c.Subject, Session: c.Session, Expires: c.Expiry.Time(), NeedsBlock: c.NeedsBlock, Rights: c.Rights}, nil
 }
 
 func (t Token) capability() (*Capability, error) {

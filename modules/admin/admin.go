@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/go-json-experiment/json"
@@ -24,17 +23,6 @@ type API struct{}
 // CaddyModule returns the Caddy module information.
 func (*API) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "admin.api.firma", New: func() caddy.Module { return new(API) }}
-}
-
-// Provision has the proxies provisioned before the admin endpoint moves, which Caddy does
-// even for a config that then fails: a move to TCP would expose the running config's key.
-// It also lets a proxy create its CA under a lock, before the pki app's own routes would without.
-func (*API) Provision(ctx caddy.Context) error {
-	// Caddy keeps any other error and reports it in its turn. It wraps errors as text.
-	if _, err := ctx.AppIfConfigured("http"); err != nil && strings.Contains(err.Error(), app.ErrTCPAdmin.Error()) {
-		return app.ErrTCPAdmin
-	}
-	return nil
 }
 
 // Routes returns the endpoints.
@@ -87,6 +75,14 @@ func chosenSite(r *http.Request) (*app.Site, error) {
 }
 
 func failure(status int, err error) error { return caddy.APIError{HTTPStatus: status, Err: err} }
+
+// unavailable marks an error of the state store, if there is one.
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure(http.StatusServiceUnavailable, err)
+}
 
 func readBody[Body any](r *http.Request) (body Body, err error) {
 	if err := json.UnmarshalRead(io.LimitReader(r.Body, 1<<20), &body, json.RejectUnknownMembers(true)); err != nil {

@@ -24,7 +24,8 @@ func listApprovals(site *app.Site, r *http.Request) ([]approval.Request, error) 
 	if _, err := approver(site, r); err != nil {
 		return nil, err
 	}
-	return site.Desk.Pending(r.Context())
+	pending, err := site.Desk.Pending(r.Context())
+	return pending, unavailable(err)
 }
 
 func decideApproval(site *app.Site, r *http.Request) (decided approval.Request, err error) {
@@ -40,5 +41,5 @@ func decideApproval(site *app.Site, r *http.Request) (decided approval.Request, 
 	if errors.Is(err, state.ErrNoApproval) {
 		return decided, failure(http.StatusNotFound, err)
 	}
-	return decided, err
+	return decided, unavailable(err)
 }

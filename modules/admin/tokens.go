@@ -20,7 +20,7 @@ func issueToken(site *app.Site, r *http.Request) (issued api.IssuedToken, err er
 		return issued, failure(http.StatusBadRequest, err)
 	}
 	lifetime := time.Duration(min(max(request.TTLSeconds, 0), 1<<32)) * time.Second
-	if issued.Secret, issued.Token, err = site.Signer.Issue(request.Agent, request.Session, request.Rights, lifetime); err != nil {
+	if issued.Secret, issued.Token, err = site.Directory.Issue(request.Agent, request.Session, request.Rights, lifetime); err != nil {
 		return issued, failure(http.StatusBadRequest, err)
 	}
 	return issued, nil
@@ -41,7 +41,7 @@ func revokeToken(site *app.Site, r *http.Request) (revoked api.Revocation, err e
 	if !capability.IsTokenID(token.ID) {
 		return revoked, failure(http.StatusBadRequest, errors.New("that is neither a token nor a token's id, which is 26 capital letters and digits"))
 	}
-	return api.Revocation{ID: token.ID}, site.Store.Revoke(r.Context(), token.ID, token.Expires)
+	return api.Revocation{ID: token.ID}, unavailable(site.Store.Revoke(r.Context(), token.ID, token.Expires))
 }
 
 func resetSession(site *app.Site, r *http.Request) (api.SessionReset, error) {
@@ -53,5 +53,5 @@ func resetSession(site *app.Site, r *http.Request) (api.SessionReset, error) {
 	if err := cmp.Or(capability.CheckName("agent", reset.Agent), capability.CheckName("session", reset.Session)); err != nil {
 		return reset, failure(http.StatusBadRequest, err)
 	}
-	return reset, site.Store.ResetSession(r.Context(), reset.Agent, reset.Session)
+	return reset, unavailable(site.Store.ResetSession(r.Context(), reset.Agent, reset.Session))
 }
