@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
@@ -10,7 +11,7 @@ import (
 
 // remember gives a step its session's user and creator, and the account bound for
 // its toolkit if it names none. It may run again with another view.
-func remember(step *action.Step, via action.Via, session *state.Session) {
+func remember(step *action.Step, session *state.Session) {
 	if step.Session == "" {
 		return
 	}
@@ -21,7 +22,8 @@ func remember(step *action.Step, via action.Via, session *state.Session) {
 	if step.AccountIsBound {
 		step.Account, step.AccountIsBound = "", false
 	}
-	if bound := session.Accounts[step.Toolkit]; step.Account == "" && len(bound) == 1 && via != action.ViaRoute {
+	// No binding says which account a connection action touches, even one made for a toolkit of that name.
+	if bound := session.Accounts[step.Toolkit]; step.Account == "" && len(bound) == 1 && step.Toolkit != action.LifecycleToolkit {
 		step.Account, step.AccountIsBound = bound[0], true
 	}
 }
@@ -30,12 +32,13 @@ func notGranted(why, fix string) *action.Refusal {
 	return &action.Refusal{Code: action.AccountNotGranted, Why: why, Fix: fix}
 }
 
-const bindAccounts = "create the session through the proxy, with connected_accounts naming a granted account for each toolkit"
+const bindAccounts = "create or read the session through the proxy, with connected_accounts naming only granted accounts for each toolkit"
 
 var (
 	offList        = notGranted("the account is not one that this agent is granted", "use one of the agent's accounts")
 	unnamed        = notGranted("this agent is limited to some accounts, and the request names none", "name a granted account by its id")
 	unboundSession = notGranted("this agent is limited to some accounts, and the session is not known to be bound to one for this toolkit", bindAccounts)
+	foreignSession = notGranted("the session is bound to an account that this agent is not granted, which Composio might use", bindAccounts)
 	unbinding      = notGranted("the update leaves out a toolkit that the session binds, which could unbind it", "list every bound toolkit in connected_accounts")
 )
 
@@ -45,48 +48,47 @@ func checkAccount(caller *capability.Capability, call *action.Call, step *action
 	if !caller.LimitsAccounts() || !step.IsComposio() {
 		return nil
 	}
-	isForeign := func(account string) bool { return account != "" && !caller.HasAccount(account) }
-	if isForeign(step.Account) || isForeign(step.BatchAccount) {
+	if step.Account != "" && !caller.HasAccount(step.Account) || step.BatchAccount != "" && !caller.HasAccount(step.BatchAccount) {
 		return offList
 	}
+	var bindings map[string][]string
+	if session != nil {
+		bindings = session.Accounts
+	}
 
+	var refusal *action.Refusal
 	switch step.Slug {
 	case action.DeleteSession, action.UploadFile:
 		return nil // these act through no account
 	case action.ListSessionFiles, action.GetSessionFile, action.UploadSessionFile, action.DeleteSessionFile:
-		if session == nil || len(session.Accounts) == 0 {
-			return unboundSession
-		}
-		for _, accounts := range session.Accounts {
-			if slices.ContainsFunc(accounts, isForeign) {
-				return offList
-			}
-		}
-		return nil
+		return checkBound(caller, slices.Concat(slices.Collect(maps.Values(bindings))...))
 	case action.UpdateSession:
-		if session == nil || len(session.Accounts) == 0 {
-			return unboundSession
-		}
-		for toolkit := range session.Accounts {
-			if step.Account != "" && !slices.Contains(call.Binds, toolkit) {
-				return unbinding
+		refusal = checkBound(caller, slices.Concat(slices.Collect(maps.Values(bindings))...))
+		for toolkit := range bindings {
+			if refusal == nil && step.Account != "" && !slices.Contains(call.Binds, toolkit) {
+				refusal = unbinding
 			}
 		}
-	}
-
-	switch {
-	case call.Via == action.ViaRoute, call.Via == action.ViaDirect, step.Toolkit == action.LifecycleToolkit:
-	case step.AccountIsBound:
-	case session == nil || len(session.Accounts[step.Toolkit]) == 0:
-		return unboundSession
 	default:
-		bound := session.Accounts[step.Toolkit]
-		if !slices.Contains(bound, step.Account) && slices.ContainsFunc(bound, isForeign) {
-			return offList
+		if step.Toolkit != action.LifecycleToolkit && call.Via != action.ViaDirect && !step.AccountIsBound {
+			refusal = checkBound(caller, bindings[step.Toolkit])
 		}
 	}
-	if step.Account == "" {
+	if refusal == nil && step.Account == "" {
 		return unnamed
+	}
+	return refusal
+}
+
+// checkBound passes a session's accounts if there are some and the caller holds them all.
+func checkBound(caller *capability.Capability, bound []string) *action.Refusal {
+	if len(bound) == 0 {
+		return unboundSession
+	}
+	for _, account := range bound {
+		if !caller.HasAccount(account) {
+			return foreignSession
+		}
 	}
 	return nil
 }

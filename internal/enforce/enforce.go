@@ -26,7 +26,7 @@ func (r Rules) Verdicts(verdicts []policy.Verdict, caller *capability.Capability
 	reads, history := r.Policy.Reads(), view.History
 	for i := range call.Steps {
 		step := &call.Steps[i]
-		remember(step, call.Via, view.Session)
+		remember(step, view.Session)
 		verdict := policy.Verdict{Refusal: step.Refusal}
 		if verdict.Refusal == nil {
 			verdict.Refusal = cmp.Or(caller.Check(&step.Action), checkAccount(caller, call, step, view.Session))
