@@ -11,8 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/firma-composio/caddy-firma/internal/action"
-	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
 	"github.com/firma-composio/caddy-firma/internal/state"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
@@ -76,25 +75,25 @@ func (d *Desk) Approver(credential string) (name string, ok bool) {
 }
 
 // Ask files a request for approval, or finds the one already filed for it.
-func (d *Desk) Ask(ctx context.Context, agent string, digest state.Digest, call *action.Call, verdicts []policy.Verdict) (state.Approval, error) {
+func (d *Desk) Ask(x *exchange.Exchange, digest state.Digest) (state.Approval, error) {
 	now := time.Now()
 	request := state.Approval{
-		ID: strings.ToLower(rand.Text()[:12]), Agent: agent, Digest: digest,
+		ID: strings.ToLower(rand.Text()[:12]), Agent: x.Caller.Agent, Digest: digest,
 		Status: state.Pending, Asked: now, Expires: now.Add(d.Expire),
 	}
-	for i := range call.Steps {
-		request.Resources = append(request.Resources, call.Steps[i].Resource)
-		for _, stepUp := range verdicts[i].StepUps {
+	for i := range x.Call.Steps {
+		request.Resources = append(request.Resources, x.Call.Steps[i].Resource)
+		for _, stepUp := range x.Verdicts[i].StepUps {
 			if !slices.Contains(request.Reasons, stepUp.Why) {
 				request.Reasons = append(request.Reasons, stepUp.Why)
 			}
 		}
 	}
 	var err error
-	if request.Details, err = d.sealDetails(call, digest); err != nil {
+	if request.Details, err = d.sealDetails(x, digest); err != nil {
 		return request, err
 	}
-	filed, isNew, err := d.store.Ask(ctx, request, d.MaxPending)
+	filed, isNew, err := d.store.Ask(x.Context, request, d.MaxPending)
 	if isNew {
 		filed.Details = request.Details
 		d.announce(filed)

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/exchange"
 	"github.com/firma-composio/caddy-firma/internal/state"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
@@ -41,7 +42,8 @@ type Action struct {
 	Recipients []string       `json:"recipients,omitempty"`
 	Channels   []string       `json:"channels,omitempty"`
 	Arguments  jsontext.Value `json:"arguments,omitzero"`
-	// Text is prose that Composio would turn into arguments.
+	// Text is what else the call consists of: prose that Composio would turn into arguments
+	// or, where the action is not a tool, the method and URL, and any body that is not in Arguments.
 	Text string `json:"text,omitempty"`
 	// Truncated says that the request is too large to show whole: some of the above is cut short or left out.
 	Truncated bool `json:"truncated,omitzero"`
@@ -65,13 +67,13 @@ func newSeal(key vault.Secret) (cipher.AEAD, error) {
 
 // sealDetails encrypts the actions, because a shared store may write them to its disk.
 // It shortens what is longest until they fit, so padding one argument hides no other.
-func (d *Desk) sealDetails(call *action.Call, digest state.Digest) ([]byte, error) {
+func (d *Desk) sealDetails(x *exchange.Exchange, digest state.Digest) ([]byte, error) {
 	for room := maxDetails; ; room /= 4 {
-		actions := make([]Action, len(call.Steps))
-		for i := range call.Steps {
-			actions[i] = describeStep(&call.Steps[i], room)
+		actions := make([]Action, len(x.Call.Steps))
+		for i := range x.Call.Steps {
+			actions[i] = describeStep(x, &x.Call.Steps[i], room)
 		}
-		details, err := json.Marshal(actions)
+		details, err := json.Marshal(actions, jsontext.AllowInvalidUTF8(true)) // a URL or another host's body can hold any bytes
 		if err != nil {
 			return nil, err
 		}
@@ -81,7 +83,20 @@ func (d *Desk) sealDetails(call *action.Call, digest state.Digest) ([]byte, erro
 	}
 }
 
-func describeStep(step *action.Step, room int) Action {
+func textOf(x *exchange.Exchange, step *action.Step) string {
+	switch {
+	case x.Kind == exchange.Tunnel:
+		return ""
+	case x.Call.Via == action.ViaHost:
+		return strings.TrimSuffix(x.Request.Method+" "+x.URI+"\n"+string(x.Body.Bytes()), "\n")
+	case x.Call.Via == action.ViaRoute:
+		return x.Request.Method + " " + x.URI
+	default:
+		return step.Prose.Text()
+	}
+}
+
+func describeStep(x *exchange.Exchange, step *action.Step, room int) Action {
 	a := Action{Resource: step.Resource, Class: step.Class, Also: step.Also, User: step.User, Account: step.Account}
 	shorten := func(text string) string {
 		if len(text) <= room {
@@ -98,7 +113,7 @@ func describeStep(step *action.Step, room int) Action {
 		return kept
 	}
 	reach := step.Reach()
-	a.Recipients, a.Channels, a.Text = shortenList(reach.Recipients), shortenList(reach.Channels), shorten(step.Prose.Text())
+	a.Recipients, a.Channels, a.Text = shortenList(reach.Recipients), shortenList(reach.Channels), shorten(textOf(x, step))
 
 	arguments := step.Arguments.JSON
 	if len(arguments.Raw()) <= room {

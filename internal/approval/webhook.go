@@ -11,33 +11,57 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/semaphore"
 )
 
 // Webhook tells another service of each approval that is asked for or decided.
 // Deliveries outlive a reload, and are signed as the Standard Webhooks convention has it.
 type Webhook struct {
-	url, secret      string
+	url              string
+	key              []byte
 	includeArguments bool
 	report           func(error)
+	outbox           *Outbox
 	client           *http.Client
 	firstRetry       time.Duration
 }
 
 const webhookAttempts = 6
 
-// deliveries bounds those under way in the process.
-var deliveries = make(chan struct{}, 256)
+// Outbox holds the deliveries that are under way, for webhooks that come and go with configs.
+type Outbox struct {
+	slots   *semaphore.Weighted
+	closing chan struct{}
+}
+
+const maxDeliveries = 256
+
+// NewOutbox returns an empty outbox.
+func NewOutbox() *Outbox { return &Outbox{semaphore.NewWeighted(maxDeliveries), make(chan struct{})} }
+
+// Close gives each delivery one last attempt, and waits for them until the context ends.
+func (o *Outbox) Close(ctx context.Context) {
+	close(o.closing)
+	_ = o.slots.Acquire(ctx, maxDeliveries) // what is cut off can still be listed and decided
+}
 
 // NewWebhook returns a webhook whose failures go to report. Errors never hold the URL, which may be a credential.
-func NewWebhook(address, secret string, includeArguments bool, report func(error)) (*Webhook, error) {
+func (o *Outbox) NewWebhook(address, secret string, includeArguments bool, report func(error)) (*Webhook, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return nil, errors.New("the webhook's URL must begin with https:// or http://")
 	}
-	if secret == "" {
+	key := []byte(secret)
+	if encoded, ok := strings.CutPrefix(secret, "whsec_"); ok { // as the convention's libraries read it
+		if key, err = base64.StdEncoding.DecodeString(encoded); err != nil {
+			return nil, errors.New("a webhook secret that begins with whsec_ must go on in base64")
+		}
+	}
+	if len(key) == 0 {
 		return nil, errors.New("the webhook needs a secret to sign with")
 	}
 	client := &http.Client{
@@ -46,7 +70,7 @@ func NewWebhook(address, secret string, includeArguments bool, report func(error
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       10 * time.Second,
 	}
-	return &Webhook{address, secret, includeArguments, report, client, time.Second}, nil
+	return &Webhook{address, key, includeArguments, report, o, client, time.Second}, nil
 }
 
 type notice struct {
@@ -60,25 +84,34 @@ func (w *Webhook) Send(request Request) {
 	if !w.includeArguments {
 		request = request.withoutArguments()
 	}
-	select {
-	case deliveries <- struct{}{}:
-	default:
+	if !w.outbox.slots.TryAcquire(1) {
 		w.report(fmt.Errorf("approval %s was not announced: too many deliveries are under way", request.ID))
 		return
 	}
 	go func() {
-		defer func() { <-deliveries }()
-		payload, err := json.Marshal(notice{1, "approval." + string(request.Status), request})
-		for attempt, retry := 0, err == nil; retry && attempt < webhookAttempts; attempt++ {
-			if attempt > 0 {
-				time.Sleep(w.firstRetry << (attempt - 1))
-			}
-			retry, err = w.post(request.ID+"-"+string(request.Status), payload)
-		}
-		if err != nil {
+		defer w.outbox.slots.Release(1)
+		if err := w.deliver(request); err != nil {
 			w.report(fmt.Errorf("approval %s was not announced: %w", request.ID, err))
 		}
 	}()
+}
+
+func (w *Webhook) deliver(request Request) error {
+	payload, err := json.Marshal(notice{1, "approval." + string(request.Status), request})
+	if err != nil {
+		return err
+	}
+	for attempt, last := 1, webhookAttempts; ; attempt++ {
+		retry, err := w.post(request.ID+"-"+string(request.Status), payload)
+		if !retry || attempt == last {
+			return err
+		}
+		select {
+		case <-time.After(w.firstRetry << (attempt - 1)):
+		case <-w.outbox.closing:
+			last = attempt + 1
+		}
+	}
 }
 
 func (w *Webhook) post(id string, payload []byte) (retry bool, err error) {
@@ -87,7 +120,7 @@ func (w *Webhook) post(id string, payload []byte) (retry bool, err error) {
 		return false, errors.Unwrap(err)
 	}
 	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
-	mac := hmac.New(sha256.New, []byte(w.secret))
+	mac := hmac.New(sha256.New, w.key)
 	mac.Write([]byte(id + "." + timestamp + "."))
 	mac.Write(payload)
 	request.Header = http.Header{

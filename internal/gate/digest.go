@@ -2,6 +2,7 @@ package gate
 
 import (
 	"crypto/sha256"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -25,7 +26,7 @@ var mcpSelectors = []string{"account", "connected_account_id", "version"}
 
 // digest says when two requests of one agent are the same: same accounts, tools and
 // arguments, whatever the entry point, the JSON-RPC id or a wrapper's remarks.
-func digest(x *exchange.Exchange, pool *sync.Pool) (sum state.Digest) {
+func digest(sum *state.Digest, x *exchange.Exchange, pool *sync.Pool) {
 	c := pool.Get().(*jsontree.Canonical)
 	c.String(x.Caller.Agent)
 	switch x.Call.Via {
@@ -47,6 +48,7 @@ func digest(x *exchange.Exchange, pool *sync.Pool) (sum state.Digest) {
 		case step.Toolkit == action.LifecycleToolkit && i > 0: // its siblings share its arguments
 		case step.Toolkit == action.LifecycleToolkit && x.Call.Via != action.ViaRoute:
 			c.Value(step.Arguments.JSON.Get("toolkits"))
+			c.String(strconv.FormatBool(step.Arguments.JSON.Get("reinitiate_all").IsTrue()))
 		case x.Call.Via >= action.ViaMCP && !step.Wrapped:
 			c.Value(step.Arguments.JSON, mcpSelectors...)
 		default:
@@ -55,7 +57,6 @@ func digest(x *exchange.Exchange, pool *sync.Pool) (sum state.Digest) {
 	}
 	c.Sum(sum[:0])
 	pool.Put(c)
-	return sum
 }
 
 // unknownActor tells apart the sessions and MCP URLs whose user is not known.

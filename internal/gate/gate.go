@@ -47,7 +47,9 @@ type passage struct {
 	change state.Change
 	// final is set once the gate itself has refused: what remains is to count the denial.
 	final bool
-	turn  *sync.Mutex
+	// unguarded lets monitor mode send a write beside its twin, which enforcement would only delay.
+	unguarded bool
+	turn      *sync.Mutex
 }
 
 var passages = sync.Pool{New: func() any { return new(passage) }}
@@ -74,13 +76,17 @@ func (s *Stage) Admit(x *exchange.Exchange) {
 			p.storeFailed(err)
 			return
 		}
-		if receipt.Obstacle == state.None {
-			if sends {
-				x.Receipt, x.Committed, x.Admission = receipt, true, p.admission()
-			}
-			return
+		switch {
+		case receipt.Obstacle != state.None:
+			p.overcome(receipt)
+			continue
+		case sends:
+			x.Receipt, x.Committed = receipt, true // first, so that no panic leaves it unsettled
+			x.Admission = p.admission()
+		default:
+			x.Receipt.Parent = receipt.Parent
 		}
-		p.overcome(receipt)
+		return
 	}
 }
 
@@ -106,6 +112,9 @@ func (p *passage) plan() (sends bool) {
 	*c = state.Change{Subject: x.Subject, Basis: x.View.Version, Dispatched: c.Dispatched[:0], Rebinds: sends && x.Call.Rebinds}
 	if !p.final {
 		c.TokenID = x.Caller.TokenID
+	} else if !sends {
+		// The refusal stands whatever the state does, so only a rule that counts it needs a shared store to know.
+		c.Subject.ReadsSeen, c.Subject.ReadsComposioSession = false, false
 	}
 	for i := range x.Verdicts {
 		step, verdict := &x.Call.Steps[i], &x.Verdicts[i]
@@ -139,10 +148,10 @@ func (p *passage) planAllowed() {
 		}
 	}
 	if !p.Monitor && slices.ContainsFunc(x.Verdicts, needsApproval) {
-		c.Approval = digest(x, &approvalDigests)
+		digest(&c.Approval, x, &approvalDigests)
 	}
-	if x.Call.Via != action.ViaHost && x.IsWrite() {
-		c.Write = digest(x, &writeDigests)
+	if x.Call.Via != action.ViaHost && x.IsWrite() && !p.unguarded {
+		digest(&c.Write, x, &writeDigests)
 	}
 	if c.Approval != (state.Digest{}) || c.Write != (state.Digest{}) {
 		// The digests hold the session's user and account, on which replicas must agree.
@@ -166,22 +175,29 @@ func (p *passage) admission() exchange.Admission {
 			refuseUnapproved(verdict, action.ApprovalPending, "it needs a person's approval", "")
 		}
 	}
-	return exchange.Admission{Send: true, WithKey: withKey, Monitored: true}
+	return exchange.Admission{Send: true, WithKey: withKey && x.Fault == nil, Monitored: true}
 }
 
 // storeFailed refuses what depends on the store. A request that was refused anyway keeps its own reason.
 func (p *passage) storeFailed(err error) {
 	x := p.x
-	if !errors.Is(err, context.Canceled) {
-		p.Report(err)
-	}
+	p.report(err)
 	refusal := x.Refusal()
-	if refusal == nil {
+	monitored := p.Monitor && (refusal == nil || !refusal.Code.BlocksMonitor())
+	// Not even monitor mode lets in a token that may be revoked, or lets a session change behind the store's back.
+	blocks := p.change.TokenID != "" || p.change.RebindsSession()
+	if refusal == nil || monitored && blocks {
 		x.Fail(StoreRefusal(err))
 	}
-	// A token that cannot be checked for revocation is an authentication failure, which monitor mode keeps.
-	if p.Monitor && p.change.TokenID == "" && (refusal == nil || !refusal.Code.BlocksMonitor()) {
+	if monitored && !blocks {
 		x.Admission = p.admission()
+	}
+}
+
+// report leaves out what a client caused by hanging up.
+func (p *passage) report(err error) {
+	if !errors.Is(err, context.Canceled) {
+		p.Report(err)
 	}
 }
 

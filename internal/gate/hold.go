@@ -16,8 +16,8 @@ import (
 // seekApproval puts the request to a person and, if one is watching, holds it for their answer.
 func (p *passage) seekApproval() {
 	x := p.x
-	asked, err := p.Desk.Ask(x.Context, x.Caller.Agent, p.change.Approval, &x.Call, x.Verdicts)
-	status, deadline := asked.Status, x.Started.Add(min(p.Desk.Hold, maxWait))
+	asked, err := p.Desk.Ask(x, p.change.Approval)
+	status, gone, deadline := asked.Status, false, x.Started.Add(min(p.Desk.Hold, maxWait))
 	if err == nil && status == state.Pending && p.Desk.Watched(x.Context) {
 		ctx, cancel := context.WithDeadline(x.Context, deadline)
 		x.OpenEnded(true)
@@ -27,6 +27,8 @@ func (p *passage) seekApproval() {
 		if waitErr == nil {
 			status = decided.Status
 		}
+		// A twin used it up, or it expired: ask anew rather than send the user to an id that is dead.
+		gone = errors.Is(waitErr, state.ErrNoApproval)
 	}
 
 	switch {
@@ -34,12 +36,12 @@ func (p *passage) seekApproval() {
 		p.refuseHeld(action.ApprovalPending, "it needs a person's approval, and this agent already has too many requests waiting",
 			"wait until those are decided, then send it again")
 	case err != nil:
-		p.Report(err)
+		p.report(err)
 		p.finish(StoreRefusal(err))
 	case status == state.Rejected:
 		p.refuseHeld(action.ApprovalRejected, "a person rejected it", "do not send it again; ask the user what they want instead")
-	case status == state.Approved && x.Context.Err() == nil && time.Since(x.Started) < maxWait+time.Second:
-		x.Origin.Reconsider(x)
+	case (status == state.Approved || gone) && x.Context.Err() == nil && time.Since(x.Started) < maxWait+time.Second:
+		p.reconsider()
 	default:
 		p.refuseHeld(action.ApprovalPending, "it is waiting for a person's approval", fmt.Sprintf(
 			"ask the user to approve it in the console or with `caddy firma approvals approve %s`, then send the same call again", asked.ID))

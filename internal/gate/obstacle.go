@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/enforce"
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
@@ -27,18 +28,35 @@ func (p *passage) overcome(receipt state.Receipt) {
 			x.Judge.Judge(x)
 		}
 	case state.WriteInFlight:
-		// Only the first request's end tells a retry from a deliberate repeat.
-		if p.Monitor || !p.await(receipt.Retry) {
+		switch {
+		case p.Monitor:
+			p.unguarded = true
+		case p.await(receipt.Retry): // only the first request's end tells a retry from a deliberate repeat
+			p.reconsider()
+		default:
 			p.refuseDuplicate("the same write is still on its way")
-		} else {
-			x.Origin.Reconsider(x)
 		}
 	case state.WriteLost:
 		p.refuseDuplicate("the same write went out less than two minutes ago and its answer never reached this agent, so it may have run")
 	case state.LimitReached:
-		p.refuseOverLimit(p.change.Spend[receipt.Exceeded].Limit, receipt.RetryAfter)
+		p.refuseOverLimit(p.change.Spend[receipt.Exceeded], receipt.RetryAfter)
 	default:
 		p.seekApproval()
+	}
+}
+
+var storeReplaced = &action.Refusal{
+	Code: action.StateUnavailable, Why: "the proxy moved to another state store while the request waited", Fix: "send it again",
+}
+
+// reconsider judges a request that has waited under the config now in force. The request still ends
+// in the stack that it began in, so that stack's mode applies, and its store must be the one judged on.
+func (p *passage) reconsider() {
+	x := p.x
+	x.Origin.Reconsider(x)
+	if judge, ok := x.Judge.(*enforce.Stage); !ok || judge.Store != p.Store {
+		x.Subject = state.Subject{Agent: x.Subject.Agent, Session: x.Subject.Session}
+		x.Fail(storeReplaced)
 	}
 }
 
@@ -78,9 +96,9 @@ func (p *passage) refuseDuplicate(why string) {
 	p.finish(refusal)
 }
 
-func (p *passage) refuseOverLimit(limit action.Limit, retryAfter time.Duration) {
-	fix := "send fewer actions at once"
-	if retryAfter > 0 {
+func (p *passage) refuseOverLimit(spend state.Spend, retryAfter time.Duration) {
+	limit, fix := spend.Limit, "send fewer actions at once"
+	if spend.Actions <= limit.Count {
 		fix = "try again in " + (retryAfter + time.Second - 1).Truncate(time.Second).String()
 	}
 	refusal := action.Refuse(action.LimitExceeded, fix, "rule %s allows %d such actions in %s", limit.Rule, limit.Count, limit.Window)

@@ -2,8 +2,11 @@ package gate
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -45,6 +48,16 @@ type Webhook struct {
 	IncludeArguments bool `json:"include_arguments,omitempty"`
 }
 
+var outbox = approval.NewOutbox()
+
+func init() {
+	caddy.OnExit(func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		outbox.Close(ctx)
+	})
+}
+
 func (a Approvals) provision(ctx caddy.Context, site *app.Site) (err error) {
 	settings := approval.Settings{
 		Hold: app.DurationOr(a.Hold, approval.DefaultHold), Expire: app.DurationOr(a.Expire, approval.DefaultExpire),
@@ -63,6 +76,13 @@ func (a Approvals) provision(ctx caddy.Context, site *app.Site) (err error) {
 		}
 		if approver.Secret == "" {
 			return fmt.Errorf("approver %s has no secret", approver.Name)
+		}
+		// The log must say who approved.
+		if approver.Name == approval.Operator {
+			return fmt.Errorf("the approver name %s stands for the operator token: choose another", approval.Operator)
+		}
+		if slices.ContainsFunc(settings.Approvers, func(other approval.Approver) bool { return other.Secret == approver.Secret }) {
+			return fmt.Errorf("approver %s has the same secret as another", approver.Name)
 		}
 		settings.Approvers = append(settings.Approvers, approver)
 	}
@@ -97,13 +117,13 @@ func (w *Webhook) provision(ctx caddy.Context, site *app.Site) (*approval.Webhoo
 	}
 	secret, err := app.Secret(ctx, "the webhook's secret", w.Secret)
 	address := w.URL
-	if err == nil && app.IsPlaceholder(address) {
+	if err == nil && (app.IsPlaceholder(address) || strings.ContainsAny(address, "@?")) {
 		address, err = app.Secret(ctx, "the webhook's URL", address)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return approval.NewWebhook(address, secret, w.IncludeArguments, site.Report)
+	return outbox.NewWebhook(address, secret, w.IncludeArguments, site.Report)
 }
 
 func emit(site *app.Site, request approval.Request) {

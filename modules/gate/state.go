@@ -30,7 +30,7 @@ type State struct {
 	// CA is the PEM text of the authority that signed the server's certificate. Default: the system's.
 	CA string `json:"ca,omitempty"`
 
-	// Prefix begins every key, so that several deployments can share a server. Default: firma.
+	// Prefix begins every key, so that several deployments can share a server. Default: "firma:".
 	Prefix string `json:"prefix,omitempty"`
 }
 
