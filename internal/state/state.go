@@ -36,7 +36,8 @@ type Store interface {
 
 	// Revoke refuses a token from now until it would have expired anyway.
 	Revoke(ctx context.Context, tokenID string, expires time.Time) error
-	// Revoked asks outside a request; within one, Commit checks Change.TokenID.
+	// Revoked is for ending connections early, and does no I/O: a shared store answers from
+	// its copy, which may lag by a second. Nothing is admitted on it; Commit checks Change.TokenID.
 	Revoked(ctx context.Context, tokenID string) (bool, error)
 
 	Approvals

@@ -16,7 +16,7 @@ type revocation struct {
 	Lasts int64  `json:"lasts"`
 }
 
-// revocations is this replica's copy of them all. It is never asked: it is there to restore a server that lost them.
+// revocations is this replica's copy of them all. It spares a CONNECT its round trip, and restores a server that lost them.
 type revocations struct {
 	mu      sync.Mutex
 	until   map[string]int64 // by the local clock
@@ -34,9 +34,11 @@ func (s *Store) Revoke(ctx context.Context, tokenID string, expires time.Time) e
 }
 
 // Revoked implements state.Store.
-func (s *Store) Revoked(ctx context.Context, tokenID string) (bool, error) {
-	r, err := call(ctx, s, "revoked", revocation{Token: tokenID})
-	return err == nil && r.Yes, err
+func (s *Store) Revoked(_ context.Context, tokenID string) (bool, error) {
+	rs := &s.revocations
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return rs.until[tokenID] > s.local(), nil
 }
 
 func (rs *revocations) add(token string, until int64) {

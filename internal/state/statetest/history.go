@@ -121,10 +121,15 @@ var historyCases = map[string]func(*Client){
 	},
 }
 
-// IsRevoked asks about a token.
+// IsRevoked reports whether a request with that token is stopped, and waits for Revoked to agree.
 func (c *Client) IsRevoked(token string) bool {
 	c.Helper()
-	revoked, err := c.Revoked(c.Context(), token)
+	_, receipt, err := Admit(c.T, c.Store, state.Change{Subject: Agent, TokenID: token})
 	c.Must(err)
-	return revoked
+	stopped := receipt.Obstacle == state.TokenRevoked
+	Eventually(c.T, "Revoked agrees with Commit", func() bool {
+		revoked, err := c.Revoked(c.Context(), token)
+		return err == nil && revoked == stopped
+	})
+	return stopped
 }

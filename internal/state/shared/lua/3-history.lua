@@ -40,7 +40,3 @@ function operations.revoke(revocation)
   put('revocations', revocation.token, { owner = '', expires = math.max(row and row.expires or 0, now + revocation.lasts) })
   note('revoked', tick())
 end
-
-function operations.revoked(revocation)
-  reply.yes = live('revocations', revocation.token) ~= nil
-end
