@@ -25,9 +25,9 @@ const (
 )
 
 // appendDecision appends the JSON members that are known before dispatch.
-func appendDecision(dst []byte, e *Event) []byte {
+func appendDecision(dst []byte, e *Event, clock *stamp) []byte {
 	dst = appendString(append(dst, `"id":`...), e.ID)
-	dst = appendTime(append(dst, timeMark...), e.Time)
+	dst = clock.append(append(dst, timeMark...), e.Time)
 	dst = appendText(dst, `,"kind":`, e.Kind)
 	dst = appendText(dst, `,"request_id":`, e.RequestID)
 	dst = appendText(dst, `,"agent":`, e.Agent)
@@ -67,6 +67,22 @@ func appendOutcome(dst []byte, o Outcome) []byte {
 func identity(members []byte) string {
 	id, _, _ := bytes.Cut(members, []byte(timeMark))
 	return string(id)
+}
+
+// stamp remembers where in a buffer a time was last written, since siblings share theirs.
+type stamp struct {
+	time     time.Time
+	from, to int
+}
+
+func (s *stamp) append(dst []byte, t time.Time) []byte {
+	if s.to > 0 && t.Equal(s.time) {
+		return append(dst, dst[s.from:s.to]...)
+	}
+	s.time, s.from = t, len(dst)
+	dst = appendTime(dst, t)
+	s.to = len(dst)
+	return dst
 }
 
 func appendTime(dst []byte, t time.Time) []byte {

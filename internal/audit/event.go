@@ -30,6 +30,9 @@ const (
 // Decisions lists every decision.
 var Decisions = []Decision{Allow, Deny, Abort, WouldDeny, Pass}
 
+// MonitorPrefix begins the reason of what monitor mode let through.
+const MonitorPrefix = "monitor_mode: "
+
 // Result is what became of a request.
 type Result string
 

@@ -33,7 +33,7 @@ func (f *Filter) Match(e *Event) bool {
 	return allows(f.Agents, e.Agent) && allows(f.Decisions, e.Decision) && allows(f.Outcomes, e.Outcome) &&
 		(allows(f.Tools, e.Resource) || allows(f.Tools, e.Resource[strings.LastIndexByte(e.Resource, '/')+1:])) &&
 		(allows(f.Classes, e.Class) || slices.ContainsFunc(e.Also, isClass)) &&
-		(allows(f.Reasons, e.Reason) || allows(f.Reasons, strings.TrimPrefix(e.Reason, "monitor_mode: "))) &&
+		(allows(f.Reasons, e.Reason) || allows(f.Reasons, strings.TrimPrefix(e.Reason, MonitorPrefix))) &&
 		allows(f.RequestIDs, e.RequestID) &&
 		allows(f.Accounts, e.Account) && allows(f.Users, e.User) && allows(f.Sessions, e.Session) &&
 		!e.Time.Before(f.Since) && (f.Until.IsZero() || e.Time.Before(f.Until))

@@ -42,16 +42,18 @@ type Settings struct {
 	Retain time.Duration
 	// RotateKey is the age at which the signing key is replaced.
 	RotateKey time.Duration
+	// Copy, if set, is given each run of whole lines once, as it is written. It must be quick, and copy what it keeps.
+	Copy func(lines []byte)
 }
 
 // Log writes one chain of events into a folder. It is safe for concurrent use.
 type Log struct {
-	dir     string
-	storage vault.Storage
-	open    disk.Opener
-	report  func(error)
+	dir    string
+	open   disk.Opener
+	report func(error)
 
 	settings  atomic.Pointer[Settings]
+	vault     atomic.Pointer[vault.Storage]
 	signer    atomic.Pointer[keys.Signer]
 	observers atomic.Pointer[[]*observer]
 
@@ -59,6 +61,8 @@ type Log struct {
 	upkeep  chan struct{} // settings have changed
 	stop    context.CancelFunc
 	workers sync.WaitGroup
+	// anchored is the seq last put in storage. It belongs to maintain, and then to Close.
+	anchored uint64
 
 	// The locks are taken in this order: writing, committing, mu.
 	writing sync.Mutex
@@ -104,10 +108,11 @@ func open(ctx context.Context, dir string, storage vault.Storage, settings Setti
 		return nil, err
 	}
 	l := &Log{
-		dir: dir, storage: storage, open: opener, report: report,
+		dir: dir, open: opener, report: report,
 		due: time.NewTimer(time.Hour), upkeep: make(chan struct{}, 1),
 		journal: journal.New(dir, secret, opener), counts: map[action.Code]int64{},
 	}
+	l.UseStorage(storage)
 	l.Configure(settings)
 	if err := l.renewKey(ctx); err != nil {
 		return nil, err
@@ -134,6 +139,11 @@ func (l *Log) Configure(settings Settings) {
 	}
 }
 
+// UseStorage changes the handle on Caddy's storage, since one may not outlive its config.
+func (l *Log) UseStorage(storage vault.Storage) { l.vault.Store(&storage) }
+
+func (l *Log) storage() vault.Storage { return *l.vault.Load() }
+
 // Flush signs and syncs every finished event and count.
 func (l *Log) Flush(ctx context.Context) error {
 	done := make(chan error, 1)
@@ -159,7 +169,7 @@ func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) {
 	if err := l.Flush(ctx); err != nil {
 		return nil, err
 	}
-	trusted, err := keys.Trusted(ctx, l.storage)
+	trusted, err := keys.Trusted(ctx, l.storage())
 	if err != nil {
 		return nil, err
 	}
@@ -189,7 +199,7 @@ func (l *Log) Close() error {
 
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	err := l.flush(context.Background())
+	err := errors.Join(l.flush(context.Background()), l.anchor(context.Background()))
 	l.committing.Lock()
 	defer l.committing.Unlock()
 	if l.out.recovered && l.folder != nil && l.folder.Intact() == nil {

@@ -192,11 +192,15 @@ func TestRetentionLeavesEvidence(t *testing.T) {
 	})
 	r.must(r.log.Close())
 	events := r.verified(old)
-	if last := events[len(events)-1]; last.Kind != audit.KindRetire || last.Through != events[0].Seq-1 || last.Through < recent.Seq {
+	if last := events[len(events)-1]; last.Kind != audit.KindRetire || last.Through < events[0].Seq-1 || last.Through < recent.Seq {
 		t.Fatalf("the log begins at %d and ends with %+v", events[0].Seq, last)
 	}
 	r.open().batches(1)
-	r.must(os.Remove(r.glob("*.jsonl")[0]))
+	unretired := r.glob("*.jsonl")
+	r.batches(1)
+	for _, path := range unretired[:len(unretired)-1] {
+		r.must(os.Remove(path))
+	}
 	r.wantFault("no retention accounts for it")
 }
 

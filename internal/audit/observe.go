@@ -44,6 +44,9 @@ func (l *Log) tell() {
 	out := &l.out
 	text, records := out.text[out.toldBytes:], out.records[out.toldRecords:]
 	out.toldBytes, out.toldRecords = len(out.text), len(out.records)
+	if copyLines := l.settings.Load().Copy; copyLines != nil && len(text) > 0 {
+		copyLines(text)
+	}
 	observers := l.observers.Load()
 	if observers == nil || len(text) == 0 {
 		return

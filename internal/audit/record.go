@@ -79,6 +79,7 @@ var records = sync.Pool{New: func() any { return new(record) }}
 func newRecord(events []Event, observed bool) *record {
 	r := records.Get().(*record)
 	*r = record{frames: r.frames[:0], events: r.events[:0], also: r.also[:0], policies: r.policies[:0]}
+	var clock stamp
 	for i := range events {
 		e := &events[i]
 		if e.ID == "" {
@@ -88,7 +89,7 @@ func newRecord(events []Event, observed bool) *record {
 			e.Time = time.Now()
 		}
 		start := len(r.frames)
-		r.frames = appendDecision(append(r.frames, make([]byte, frameHeader)...), e)
+		r.frames = appendDecision(append(r.frames, make([]byte, frameHeader)...), e, &clock)
 		closeFrame(r.frames[start:], fateOf(e))
 		if observed {
 			r.keep(*e)
@@ -107,8 +108,8 @@ func (r *record) keep(e Event) {
 	r.events = append(r.events, e)
 }
 
-// verdictMembers finds the decision and the reason. No quote stands unescaped inside a member's text.
-var verdictMembers = regexp.MustCompile(`,"decision":"[^"]*"(,"reason":"[^"]*")?`)
+// verdictMembers finds the decision, the reason and the rules. No quote stands unescaped inside a member's text.
+var verdictMembers = regexp.MustCompile(`,"decision":"[^"]*"(,"reason":"[^"]*")?(,"policies":\[("[^"]*",?)*\])?`)
 
 // overrule makes denials of the decisions. The journal may still hold the earlier ones, under the same ids.
 func (r *record) overrule(reason action.Code) {
@@ -122,7 +123,7 @@ func (r *record) overrule(reason action.Code) {
 	}
 	r.frames = rewritten
 	for i := range r.events {
-		r.events[i].Decision, r.events[i].Reason = Deny, string(reason)
+		r.events[i].Decision, r.events[i].Reason, r.events[i].Policies = Deny, string(reason), nil
 	}
 }
 

@@ -29,7 +29,7 @@ type recovery struct {
 // recover continues the folder's chain and queues the decisions that have no event.
 // It changes the Log only once nothing can fail, so it can be tried again.
 func (l *Log) recover(ctx context.Context) error {
-	trusted, err := keys.Trusted(ctx, l.storage)
+	trusted, err := keys.Trusted(ctx, l.storage())
 	if err != nil {
 		return err
 	}
@@ -47,6 +47,9 @@ func (l *Log) recover(ctx context.Context) error {
 		err = r.withoutJournal(files, trusted)
 	} else if err = json.Unmarshal(base, &r.at); err == nil {
 		err = r.replay(files, trusted)
+	}
+	if err == nil {
+		err = r.reachAnchor(ctx, l.storage())
 	}
 	if err == nil && len(r.torn) > 0 {
 		// The repair is journalled before the cut, so that another crash cannot hide it.

@@ -128,10 +128,11 @@ func (r *rig) batches(sizes ...int) *rig {
 	return r
 }
 
-// copy returns the folder as a crash at this moment would leave it.
+// copy returns the folder and the storage as a crash at this moment would leave them.
 func (r *rig) copy() *rig {
 	r.Helper()
-	other := &rig{TB: r.TB, dir: r.TempDir(), storage: r.storage, settings: r.settings}
+	other := &rig{TB: r.TB, dir: r.TempDir(), storage: &certmagic.FileStorage{Path: r.TempDir()}, settings: r.settings}
+	r.must(os.CopyFS(other.storage.Path, os.DirFS(r.storage.Path)))
 	r.must(os.CopyFS(other.dir, os.DirFS(r.dir)))
 	return other
 }

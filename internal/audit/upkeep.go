@@ -9,7 +9,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 )
 
-// upkeepEvery is how soon a replica follows a rotation made elsewhere, and how often files are retired.
+// upkeepEvery is how soon a replica follows a rotation made elsewhere, and how often the log is anchored and files are retired.
 const upkeepEvery = time.Minute
 
 // maintain is the goroutine that waits on Caddy's storage, so that the writer need not.
@@ -26,6 +26,9 @@ func (l *Log) maintain(ctx context.Context) {
 		if err := l.renewKey(ctx); err != nil && ctx.Err() == nil {
 			l.warn(err)
 		}
+		if err := l.anchor(ctx); err != nil && ctx.Err() == nil {
+			l.warn(err)
+		}
 		if err := l.retire(ctx); err != nil && ctx.Err() == nil {
 			l.warn(fmt.Errorf("retiring old audit files: %w", err))
 		}
@@ -34,7 +37,7 @@ func (l *Log) maintain(ctx context.Context) {
 
 func (l *Log) renewKey(ctx context.Context) error {
 	old := l.signer.Load()
-	signer, err := keys.Current(ctx, l.storage, l.settings.Load().RotateKey)
+	signer, err := keys.Current(ctx, l.storage(), l.settings.Load().RotateKey)
 	if err == nil {
 		l.signer.CompareAndSwap(old, signer) // RotateKey may have been quicker
 	}
@@ -43,7 +46,7 @@ func (l *Log) renewKey(ctx context.Context) error {
 
 // RotateKey replaces the signing key at once, and returns the new key's id.
 func (l *Log) RotateKey(ctx context.Context) (id string, err error) {
-	signer, err := keys.Rotate(ctx, l.storage)
+	signer, err := keys.Rotate(ctx, l.storage())
 	if err != nil {
 		return "", err
 	}
@@ -58,7 +61,7 @@ func (l *Log) retire(ctx context.Context) error {
 	if retain <= 0 || !l.Status().Healthy {
 		return nil
 	}
-	trusted, err := keys.Trusted(ctx, l.storage)
+	trusted, err := keys.Trusted(ctx, l.storage())
 	if err != nil {
 		return err
 	}

@@ -145,11 +145,14 @@ func (l *Log) sign() {
 	out.unsigned = slices.Delete(out.unsigned, 0, len(out.records)-first)
 
 	out.batch.Begin(out.signed, l.signer.Load())
+	var outcome Outcome // whose members out.outcome holds
+	out.outcome = out.outcome[:0]
 	for _, r := range out.records[first:] {
 		i := 0
 		for frame := range frames(r.frames) {
-			outcome := r.outcomeOf(frame)
-			out.outcome = appendOutcome(out.outcome[:0], outcome)
+			if next := r.outcomeOf(frame); next != outcome {
+				outcome, out.outcome = next, appendOutcome(out.outcome[:0], next)
+			}
 			seq := out.batch.Add(frame[frameHeader:], out.outcome)
 			if len(r.events) > 0 {
 				r.events[i].complete(out.signed.Chain, seq, out.batch.Key(), outcome)
