@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,15 +26,22 @@ var (
 		Name: "firma_upstream_duration_seconds", Help: "Time from dispatch to the upstream's response headers.",
 		Buckets: prometheus.ExponentialBuckets(1e-3, 3, 12),
 	})
+
+	missed = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "firma_audit_output_missed_total", Help: "Audit lines that a slow or failing output did not get. The log itself has them.",
+	})
 )
 
 // Collectors are to be registered with each config's registry.
-var Collectors = []prometheus.Collector{decisions, deciding, upstream}
+var Collectors = []prometheus.Collector{decisions, deciding, upstream, missed}
 
-// Decided counts one action.
-func Decided(class action.Class, decision audit.Decision, reason string) {
-	decisions.WithLabelValues(string(class), string(decision), reason).Inc()
+// Decided counts actions that were decided alike.
+func Decided(class action.Class, decision audit.Decision, reason string, actions int) {
+	decisions.WithLabelValues(string(class), string(decision), strings.TrimPrefix(reason, audit.MonitorPrefix)).Add(float64(actions))
 }
+
+// Missed counts lines that an audit output did not get.
+func Missed(lines int) { missed.Add(float64(lines)) }
 
 // Deciding records how long a decision took.
 func Deciding(took time.Duration) { deciding.Observe(took.Seconds()) }
