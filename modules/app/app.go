@@ -3,14 +3,10 @@
 package app
 
 import (
-	"context"
-	"fmt"
-	"slices"
-	"sync/atomic"
-
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/firma-composio/caddy-firma/internal/door"
 )
 
 func init() { caddy.RegisterModule(new(App)) }
@@ -23,13 +19,9 @@ type App struct {
 
 	events   *caddyevents.App
 	ownPorts []uint16
+	claims   map[string]string
+	shift    *door.Shift
 }
-
-// live is the app whose config is in force.
-var live atomic.Pointer[App]
-
-// Live returns the app of the config in force, or nil if no proxy is serving.
-func Live() *App { return live.Load() }
 
 // CaddyModule returns the Caddy module information.
 func (*App) CaddyModule() caddy.ModuleInfo {
@@ -47,12 +39,13 @@ func Of(ctx caddy.Context) (*App, error) {
 
 // Provision subscribes to the config's start and stop.
 func (a *App) Provision(ctx caddy.Context) error {
+	a.claims, a.shift = map[string]string{}, door.NewShift()
 	events, err := ctx.App("events")
 	if err != nil {
 		return err
 	}
 	a.events = events.(*caddyevents.App)
-	if err := a.registerMetrics(ctx); err != nil {
+	if err := RegisterMetrics(ctx); err != nil {
 		return err
 	}
 	if err := a.reserveAdminPorts(ctx); err != nil {
@@ -61,74 +54,13 @@ func (a *App) Provision(ctx caddy.Context) error {
 	return a.events.Subscribe(&caddyevents.Subscription{Events: []string{"started", "stopping"}, Handlers: []caddyevents.Handler{a}})
 }
 
-// Start opens what the sites need. It also runs for configs that then fail, so it changes nothing that is serving.
-func (a *App) Start() error {
-	for _, site := range a.Sites {
-		if err := site.start(); err != nil {
-			return err
-		}
+// Agree reports whether every site of the config that shares a thing gives it the same options.
+func (a *App) Agree(thing, options string) bool {
+	if earlier, shared := a.claims[thing]; shared {
+		return earlier == options
 	}
-	return nil
-}
-
-// Handle puts the sites in force once the whole config has started, and drains them when the process exits.
-func (a *App) Handle(_ context.Context, event caddy.Event) error {
-	if event.Origin() != nil {
-		return nil // another module's event of the same name
-	}
-	if event.Name() == "started" {
-		for _, site := range a.Sites {
-			site.takeOver()
-		}
-		live.Store(a)
-		return nil
-	}
-	if caddy.Exiting() {
-		// Before the HTTP app stops, since it would wait for tunnels for ever.
-		for _, site := range a.Sites {
-			site.Server.Stop(site.Drain)
-		}
-	}
-	return nil
-}
-
-// Stop does nothing: requests may outlive their config.
-func (*App) Stop() error { return nil }
-
-// Cleanup lets each site go when its last request has ended.
-func (a *App) Cleanup() error {
-	live.CompareAndSwap(a, nil)
-	for _, site := range a.Sites {
-		site.retire()
-	}
-	return nil
-}
-
-// Listeners returns the addresses of the server whose route is being
-// provisioned, and puts their ports out of the proxy's reach.
-func (a *App) Listeners(ctx caddy.Context) ([]caddy.NetworkAddress, error) {
-	server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if !ok {
-		return nil, fmt.Errorf("%s must be in a route of an HTTP server", ctx.Module().CaddyModule().ID.Name())
-	}
-	var addresses []caddy.NetworkAddress
-	for _, listen := range server.Listen {
-		address, err := caddy.ParseNetworkAddress(listen)
-		if err != nil {
-			return nil, err
-		}
-		addresses = append(addresses, address)
-		a.reserve(address)
-	}
-	return addresses, nil
-}
-
-func (a *App) reserve(address caddy.NetworkAddress) {
-	for port := address.StartPort; port <= address.EndPort && port != 0; port++ {
-		if !slices.Contains(a.ownPorts, uint16(port)) {
-			a.ownPorts = append(a.ownPorts, uint16(port))
-		}
-	}
+	a.claims[thing] = options
+	return true
 }
 
 // OwnPorts returns the ports of the admin endpoint, the consoles and the proxies.

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -18,14 +19,15 @@ var (
 	pending       = prometheus.NewDesc("firma_approvals_pending", "Requests that wait for a person's decision.", nil, nil)
 )
 
-func (a *App) registerMetrics(ctx caddy.Context) error {
-	registry := ctx.GetMetricsRegistry()
-	for _, collector := range metrics.Collectors {
-		if err := registry.Register(collector); err != nil {
+// RegisterMetrics adds the process's metrics to a config's registry, unless they are there.
+func RegisterMetrics(ctx caddy.Context) error {
+	for _, collector := range append([]prometheus.Collector{health{}}, metrics.Collectors...) {
+		err := ctx.GetMetricsRegistry().Register(collector)
+		if _, again := errors.AsType[prometheus.AlreadyRegisteredError](err); err != nil && !again {
 			return err
 		}
 	}
-	return registry.Register(health{})
+	return nil
 }
 
 // health reads the log and the store when it is scraped. Both outlive configs, and so do their figures.

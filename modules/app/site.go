@@ -53,6 +53,8 @@ type Site struct {
 	ctx    caddy.Context
 	logger *zap.Logger
 
+	closing sync.Once
+
 	mu       sync.Mutex
 	reported map[string]time.Time
 }
@@ -74,7 +76,7 @@ func NewSite(ctx caddy.Context) (*Site, error) {
 		return nil, fmt.Errorf("%s has two proxies: give each its own port", site.key())
 	}
 	app.Sites = append(app.Sites, site)
-	return site, nil
+	return site, app.useDoors(ctx, site.Listen)
 }
 
 // SiteOf returns the site of the firma_proxy in whose stack a stage is being provisioned.
@@ -101,6 +103,7 @@ func (p pooledServer) Destruct() error {
 }
 
 func (s *Site) start() error {
+	unclosed.add(s)
 	for _, run := range slices.Concat(s.Openers, s.Starters) {
 		if err := run(); err != nil {
 			return err
@@ -134,20 +137,32 @@ func (s *Site) retire() {
 	s.Retire()
 }
 
+// close returns once the site is closed, whoever began it.
 func (s *Site) close() {
-	for _, run := range slices.Backward(s.Closers) {
-		run()
-	}
+	s.closing.Do(func() {
+		for _, run := range slices.Backward(s.Closers) {
+			run()
+		}
+		unclosed.remove(s)
+	})
 }
+
+// sharing keeps a config from opening a folder that a retired one is still closing:
+// a pool forgets a value before it destructs it.
+var sharing sync.Mutex
 
 // Share returns the pool's value for a key, opening it if no other config or site has, and holds it for this site.
 func Share[T caddy.Destructor](s *Site, pool *caddy.UsagePool, key string, open func() (T, error)) (T, error) {
+	sharing.Lock()
+	defer sharing.Unlock()
 	value, _, err := pool.LoadOrNew(key, func() (caddy.Destructor, error) { return open() })
 	if err != nil {
 		var none T
 		return none, err
 	}
 	s.Closers = append(s.Closers, func() {
+		sharing.Lock()
+		defer sharing.Unlock()
 		if _, err := pool.Delete(key); err != nil {
 			s.Report(err)
 		}
@@ -178,9 +193,10 @@ func (s *Site) report(err error) {
 	}
 }
 
-// Emit raises a Caddy event, and builds its data only if something listens.
-func (s *Site) Emit(name string, data func() map[string]any) {
-	if s.App.events.ShouldEmit(name) && s.ctx.Err() == nil {
-		s.App.events.Emit(s.ctx, name, data())
+// Emit raises a Caddy event, and builds its data only if something listens. The
+// listeners are those of the config in force, since a request can outlive its own.
+func (*Site) Emit(name string, data func() map[string]any) {
+	if app := Live(); app != nil && len(app.Sites) > 0 && app.events.ShouldEmit(name) {
+		app.events.Emit(app.Sites[0].ctx, name, data())
 	}
 }

@@ -5,8 +5,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"math"
 	"net/http"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -56,6 +60,14 @@ func (h *Handler) Folder() (string, error) {
 
 var logs = caddy.NewUsagePool()
 
+// sharedLog is a log that outlives configs.
+type sharedLog struct{ *audit.Log }
+
+func (l sharedLog) Destruct() error { return l.Close() }
+
+// report uses whichever logger is current, since the one that the log began with may be closed.
+func report(err error) { caddy.Log().Named("firma.audit").Error(err.Error()) }
+
 // Provision checks the options. The log opens when the config starts, so that validating disturbs no running proxy.
 func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if h.site, err = app.SiteOf(ctx); err != nil {
@@ -64,28 +76,46 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if h.RotateSize < 0 || h.Retain < 0 || h.RotateKey < 0 {
 		return errors.New("rotate_size, retain and rotate_key cannot be negative")
 	}
-	var outputs []caddy.WriterOpener
-	if len(h.OutputsRaw) > 0 {
-		loaded, err := ctx.LoadModule(h, "OutputsRaw")
-		if err != nil {
-			return err
-		}
-		for _, output := range loaded.([]any) {
-			outputs = append(outputs, output.(caddy.WriterOpener))
-		}
-	}
-	h.site.Openers = append(h.site.Openers, func() error { return h.open(ctx, outputs) })
-	return nil
-}
-
-func (h *Handler) open(ctx caddy.Context, outputs []caddy.WriterOpener) error {
-	site := h.site
 	dir, err := h.Folder()
 	if err != nil {
 		return err
 	}
-	settings := audit.Settings{RotateSize: h.RotateSize, Retain: time.Duration(h.Retain), RotateKey: time.Duration(h.RotateKey)}
-	log, err := app.Share(site, logs, dir, func() (*sharedLog, error) { return openLog(ctx, dir, settings) })
+	if !h.site.App.Agree("audit "+dir, fmt.Sprintf("%d %d %d %s", h.RotateSize, h.Retain, h.RotateKey, h.OutputsRaw)) {
+		return fmt.Errorf("two proxies write the audit folder %s with different options: give them the same, or a folder each", dir)
+	}
+	writers, err := h.loadWriters(ctx)
+	h.site.Openers = append(h.site.Openers, func() error { return h.open(ctx, dir, writers) })
+	return err
+}
+
+// loadWriters returns the log writers by their JSON.
+func (h *Handler) loadWriters(ctx caddy.Context) (map[string]caddy.WriterOpener, error) {
+	raw, writers := slices.Clone(h.OutputsRaw), map[string]caddy.WriterOpener{}
+	if len(raw) == 0 {
+		return writers, nil
+	}
+	loaded, err := ctx.LoadModule(h, "OutputsRaw")
+	if err != nil {
+		return nil, err
+	}
+	for i, writer := range loaded.([]any) {
+		writers[string(raw[i])] = writer.(caddy.WriterOpener)
+	}
+	return writers, nil
+}
+
+func (h *Handler) open(ctx caddy.Context, dir string, writers map[string]caddy.WriterOpener) error {
+	site := h.site
+	// The outputs open first and so close last, which lets them copy what a start or a stop writes.
+	copyLines, err := shareOutputs(site, writers)
+	if err != nil {
+		return err
+	}
+	log, err := app.Share(site, logs, dir, func() (sharedLog, error) {
+		// This config may yet fail, so until it is in force no file is retired and no key replaced.
+		log, err := audit.Open(ctx, dir, ctx.Storage(), audit.Settings{RotateKey: math.MaxInt64, Copy: copyLines}, report)
+		return sharedLog{log}, err
+	})
 	if err != nil {
 		return err
 	}
@@ -93,14 +123,9 @@ func (h *Handler) open(ctx caddy.Context, outputs []caddy.WriterOpener) error {
 	if err != nil {
 		return err
 	}
-	copies, err := openOutputs(outputs)
-	if err != nil {
-		return err
-	}
-	site.Closers = append(site.Closers, func() { log.closeUnlessInUse(copies) })
 	site.TakeOvers = append(site.TakeOvers, func() {
-		log.Configure(settings)
-		log.copyTo(copies)
+		log.UseStorage(ctx.Storage())
+		log.Configure(audit.Settings{RotateSize: h.RotateSize, Retain: time.Duration(h.Retain), RotateKey: time.Duration(h.RotateKey), Copy: copyLines})
 	})
 
 	site.Log, site.Selectors = log.Log, audit.NewSelectors(key)
@@ -110,9 +135,11 @@ func (h *Handler) open(ctx caddy.Context, outputs []caddy.WriterOpener) error {
 
 func (h *Handler) emit(event *audit.Event) {
 	h.site.Emit("firma_refused", func() map[string]any {
+		// An unknown tool's slug is the client's text, and handlers pass data on to logs and commands.
+		resource := strconv.QuoteToASCII(event.Resource)
 		return map[string]any{
 			"id": event.ID, "request_id": event.RequestID, "agent": event.Agent, "class": string(event.Class),
-			"resource": event.Resource, "reason": event.Reason, "policies": event.Policies,
+			"resource": resource[1 : len(resource)-1], "reason": event.Reason, "policies": slices.Clone(event.Policies),
 		}
 	})
 }

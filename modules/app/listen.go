@@ -1,0 +1,109 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/firma-composio/caddy-firma/internal/door"
+)
+
+// doorPrefix makes, of a TCP network's name, that of a network whose sockets outlive configs. Caddy
+// binds a new socket on each reload and closes the old one, which resets the clients that were connecting.
+const doorPrefix = "firma-"
+
+func init() {
+	for _, family := range []string{"", "4", "6"} {
+		caddy.RegisterNetwork(doorPrefix+"tcp"+family, listenAtDoor)
+		caddyhttp.RegisterNetworkHTTP3(doorPrefix+"tcp"+family, "udp"+family)
+	}
+}
+
+var doors = caddy.NewUsagePool()
+
+type pooledDoor struct{ *door.Door }
+
+func (p pooledDoor) Destruct() error { return p.Close() }
+
+// Listeners returns the addresses of the server whose route is being
+// provisioned, and puts their ports out of the proxy's reach.
+func (a *App) Listeners(ctx caddy.Context) ([]caddy.NetworkAddress, error) {
+	server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if !ok {
+		return nil, fmt.Errorf("%s must be in a route of an HTTP server", ctx.Module().CaddyModule().ID.Name())
+	}
+	var addresses []caddy.NetworkAddress
+	for _, listen := range server.Listen {
+		address, err := caddy.ParseNetworkAddress(strings.TrimPrefix(listen, doorPrefix))
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, address)
+		a.reserve(address)
+	}
+	return addresses, nil
+}
+
+func (a *App) reserve(address caddy.NetworkAddress) {
+	for port := address.StartPort; port <= address.EndPort && port != 0; port++ {
+		if !slices.Contains(a.ownPorts, uint16(port)) {
+			a.ownPorts = append(a.ownPorts, uint16(port))
+		}
+	}
+}
+
+// useDoors moves the TCP addresses of the server whose route is being provisioned to doors.
+func (a *App) useDoors(ctx caddy.Context, addresses []caddy.NetworkAddress) error {
+	http, err := ctx.App("http")
+	if err != nil {
+		return err
+	}
+	server := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	server.RegisterConnState(a.shift.ConnState)
+	for i, address := range addresses {
+		// Caddy's own check would not see that the two are one address.
+		for _, other := range http.(*caddyhttp.App).Servers {
+			if other != server && slices.Contains(other.Listen, server.Listen[i]) {
+				return fmt.Errorf("two servers listen on %s", address)
+			}
+		}
+		if strings.HasPrefix(address.Network, "tcp") {
+			address.Network = doorPrefix + address.Network
+			server.Listen[i] = address.String()
+		}
+	}
+	return nil
+}
+
+func listenAtDoor(ctx context.Context, network, host, ports string, offset uint, config net.ListenConfig) (any, error) {
+	configCtx, ok := ctx.(caddy.Context)
+	if !ok {
+		return nil, errors.New("the network " + network + " is only for a firma_proxy's server")
+	}
+	a, err := Of(configCtx)
+	if err != nil {
+		return nil, err
+	}
+	address, err := caddy.ParseNetworkAddress(caddy.JoinNetworkAddress(strings.TrimPrefix(network, doorPrefix), host, ports))
+	if err != nil {
+		return nil, err
+	}
+	address = address.At(offset)
+	pooled, _, err := doors.LoadOrNew(address, func() (caddy.Destructor, error) {
+		listener, err := address.Listen(ctx, 0, config)
+		if err != nil {
+			return nil, err
+		}
+		return pooledDoor{door.New(listener.(net.Listener))}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return a.shift.Listener(pooled.(pooledDoor).Door, func() { _, _ = doors.Delete(address) }), nil
+}
