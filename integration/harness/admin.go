@@ -7,21 +7,21 @@ import (
 )
 
 // Admin sends a request to the admin API. A body is sent as JSON.
-func (p *Proxy) Admin(method, path, body string) Answer {
+func (p *Proxy) Admin(method, path, body string, headers ...string) Answer {
 	p.t.Helper()
-	answer, err := p.tryAdmin(method, path, body)
+	answer, err := p.tryAdmin(method, path, body, headers...)
 	must(p.t, err)
 	return answer
 }
 
-func (p *Proxy) tryAdmin(method, path, body string) (Answer, error) {
+func (p *Proxy) tryAdmin(method, path, body string, headers ...string) (Answer, error) {
 	client := &http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true, // a reload replaces the admin server
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", p.AdminSocket)
 		},
 	}}
-	return exchange(client, method, "http://127.0.0.1"+path, body)
+	return exchange(client, method, "http://127.0.0.1"+path, body, headers...)
 }
 
 // Reload runs `caddy reload` on the files as they are now.
