@@ -10,13 +10,13 @@ import (
 )
 
 // describe appends one event for each step, or one for a request that has none.
-func (s *Stage) describe(events []audit.Event, x *exchange.Exchange, now time.Time) []audit.Event {
+func (s *Stage) describe(events []audit.Event, x *exchange.Exchange) []audit.Event {
 	steps := x.Call.Steps
 	for len(x.IDs) < max(len(steps), 1) { // the gate never ran
 		x.IDs = append(x.IDs, audit.NewID())
 	}
 	base := audit.Event{
-		ID: x.IDs[0], RequestID: x.IDs[0], Time: now, Agent: x.Caller.Agent, Resource: x.Call.Route, BatchSize: max(len(steps), 1),
+		ID: x.IDs[0], RequestID: x.IDs[0], Time: time.Now(), Agent: x.Caller.Agent, Resource: x.Call.Route, BatchSize: max(len(steps), 1),
 		PolicyDigest: x.PolicyDigest, CatalogDigest: x.CatalogDigest, Parent: x.Receipt.Parent,
 		Session: s.Selectors.Digest(audit.Session, x.Call.Session),
 	}
@@ -72,7 +72,7 @@ func decide(x *exchange.Exchange, refusal *action.Refusal, ifSent audit.Decision
 	case refusal == nil:
 		return audit.Abort, string(action.BatchAtomicity)
 	case x.Admission.Send:
-		return audit.WouldDeny, audit.MonitorPrefix + string(refusal.Code)
+		return audit.WouldDeny, MonitorPrefix + string(refusal.Code)
 	default:
 		return audit.Deny, string(refusal.Code)
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/metrics"
 )
 
+// MonitorPrefix begins the reason of what monitor mode let through.
+const MonitorPrefix = audit.MonitorPrefix
+
 // Stage is safe for concurrent use.
 type Stage struct {
 	Log       *audit.Log
@@ -48,9 +51,8 @@ func (s *Stage) Begin(x *exchange.Exchange) *Open {
 		metrics.Decided("", audit.Deny, string(code), 1)
 		return open
 	}
-	now := time.Now()
-	metrics.Deciding(now.Sub(x.Started))
-	open.events = s.describe(open.events, x, now)
+	metrics.Deciding(time.Since(x.Started))
+	open.events = s.describe(open.events, x)
 	var err error
 	if open.entry, err = s.Log.Decide(open.events); err != nil {
 		x.Overrule(unavailable)
