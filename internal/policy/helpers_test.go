@@ -71,7 +71,6 @@ func call(name, arguments string, changes ...func(*Request)) Request {
 	return request
 }
 
-func account(id string) func(*Request)     { return func(r *Request) { r.Action.Account = id } }
 func user(id string) func(*Request)        { return func(r *Request) { r.Action.User = id } }
 func batchOf(size int) func(*Request)      { return func(r *Request) { r.Action.Size = size } }
 func sets(fields ...string) func(*Request) { return func(r *Request) { r.Action.Fields = fields } }

@@ -113,7 +113,14 @@ func (s *step) UnmarshalYAML(node *yaml.Node) error {
 	}
 }
 
-var yamlPosition = regexp.MustCompile(`line (\d+): (.*)`)
+var (
+	yamlPosition = regexp.MustCompile(`line (\d+): (.*)`)
+	yamlJargon   = strings.NewReplacer(
+		"yaml: ", "", "cannot start any token", "cannot start any token: indent with spaces, and quote text that begins with @ or `",
+		"cannot unmarshal !!", "cannot read the ", "into int", "as a number", "into bool", "as true or false", "into string", "as text",
+		"into []string", "as a list", "into []policytest.step", "as a list", "into []policytest.child", "as a list",
+	)
+)
 
 // Parse reads a test file. An error begins with its name and, where there is one, the line.
 func Parse(name, text string) (*File, error) {
@@ -134,8 +141,9 @@ func Parse(name, text string) (*File, error) {
 		file.Name = name
 		return file, nil
 	}
-	if found := yamlPosition.FindStringSubmatch(err.Error()); found != nil {
+	message := yamlJargon.Replace(err.Error())
+	if found := yamlPosition.FindStringSubmatch(message); found != nil {
 		return nil, fmt.Errorf("%s:%s: %s", name, found[1], found[2])
 	}
-	return nil, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+	return nil, fmt.Errorf("%s: %s", name, message)
 }

@@ -28,7 +28,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		head + "  - {call: A, args: &a {a: *a}, expect: allow}":       "t:3: jsontext: exceeded max depth",
 		head + "  - call: A\n    args:\n      channel: #general\n":    "t:5: a value is missing",
 		head + "  - A":       "t:3: expected keys",
-		head + "\t- call: A": "t:3: found character",
+		head + "\t- call: A": "indent with spaces",
+		head + "  call: A":   "t:3: cannot read the map as a list",
 	} {
 		if _, err := Parse("t", text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)

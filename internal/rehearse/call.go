@@ -62,7 +62,7 @@ func (e Engine) Request(agent string, c Call) (Request, error) {
 		err = fmt.Errorf("%q is no slug: give a tool's slug alone, or put a method before a URL", c.What)
 	case strings.Contains(c.What, ":"):
 		request.Method, request.URL = http.MethodConnect, c.What
-	case len(c.Arguments) > 0 && !isObject(c.Arguments):
+	case c.Arguments != nil && !isObject(c.Arguments):
 		err = fmt.Errorf("the arguments are not a JSON object: %w", notObject(c.Arguments))
 	case action.Lifecycle[c.What] != "":
 		err = request.route(c)

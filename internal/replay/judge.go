@@ -3,6 +3,7 @@ package replay
 import (
 	"strings"
 
+	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/policy"
 )
@@ -16,8 +17,14 @@ type judge struct {
 	earlier map[string]*policy.Earlier
 	// literals gives the policy's own words for the digests that they have.
 	literals map[string]string
-	rulings  map[likeness]*policy.Ruling
+	rulings  map[likeness]*ruling
 	asked    []byte
+}
+
+// ruling is the policy's word on an action, and the verdict that follows unless a limit is spent.
+type ruling struct {
+	policy.Ruling
+	verdict verdict
 }
 
 // likeness is all that a ruling depends on, but the time.
@@ -34,7 +41,7 @@ type selector struct {
 }
 
 func newJudge(options Options) judge {
-	j := judge{Options: options, earlier: map[string]*policy.Earlier{}, literals: map[string]string{}, rulings: map[likeness]*policy.Ruling{}}
+	j := judge{Options: options, earlier: map[string]*policy.Earlier{}, literals: map[string]string{}, rulings: map[likeness]*ruling{}}
 	for _, set := range append([]*policy.Set{options.Policy}, options.Earlier...) {
 		if j.earlier[set.Digest()] == nil {
 			j.earlier[set.Digest()] = options.Policy.Since(set)
@@ -64,7 +71,7 @@ func (j *judge) unveil(e *audit.Event, written string) selector {
 	return selector{veil: policy.Hidden}
 }
 
-func (j *judge) rule(e *audit.Event) *policy.Ruling {
+func (j *judge) rule(e *audit.Event) *ruling {
 	j.asked = j.asked[:0]
 	add := func(text string) { j.asked = append(append(j.asked, text...), 0xff) } // a byte that is never in UTF-8
 	for _, text := range [...]string{e.Agent, string(e.Class), e.Resource, e.Reason, e.PolicyDigest} {
@@ -81,22 +88,36 @@ func (j *judge) rule(e *audit.Event) *policy.Ruling {
 		texts: string(j.asked), user: j.unveil(e, e.User), account: j.unveil(e, e.Account), session: j.unveil(e, e.Session),
 		index: e.BatchIndex, size: e.BatchSize, approved: e.Approval != nil,
 	}
-	if ruling := j.rulings[key]; ruling != nil {
-		return ruling
+	if known := j.rulings[key]; known != nil {
+		return known
 	}
 
 	a := ActionOf(e)
 	a.User, a.Account, a.Session = key.user.value, key.account.value, key.session.value
-	ruling := j.Policy.JudgeRecord(policy.Record{
+	judged := j.Policy.JudgeRecord(policy.Record{
 		Request: policy.Request{Agent: e.Agent, Time: e.Time, Action: &a},
 		User:    key.user.veil, Account: key.account.veil, Session: key.session.veil,
 		Precedent: precedentOf(e, j.earlier[e.PolicyDigest]),
 	})
+	r := &ruling{judged, verdictOf(judged)}
 	if len(j.rulings) == maxRulings {
 		clear(j.rulings)
 	}
 	if !j.Policy.Reads().Time {
-		j.rulings[key] = &ruling
+		j.rulings[key] = r
 	}
-	return &ruling
+	return r
+}
+
+func verdictOf(r policy.Ruling) verdict {
+	v := verdict{outcome: Sent, rules: r.Rules, joined: strings.Join(r.Rules, "\n")}
+	switch r.Prospect {
+	case policy.Never:
+		v.outcome, v.code = Refused, action.PolicyDenied
+	case policy.Depends:
+		v.outcome, v.needs = CannotTell, r.Needs
+	case policy.NeedsApproval:
+		v.outcome = Held
+	}
+	return v
 }

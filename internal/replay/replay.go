@@ -49,7 +49,7 @@ type step struct {
 	// monitored says that only monitor mode let it through.
 	monitored bool
 	// ruling is nil where the policy has no say.
-	ruling *policy.Ruling
+	ruling *ruling
 	verdict
 }
 
@@ -57,6 +57,8 @@ type verdict struct {
 	outcome      Outcome
 	code         action.Code
 	rules, needs []string
+	// joined is rules as one string, where that has been worked out already.
+	joined string
 }
 
 // New starts a replay.
@@ -79,7 +81,7 @@ func (r *Replay) Add(e *audit.Event) {
 		s.ruling = r.judge.rule(e)
 		// What this very policy said of the whole request is better than no answer.
 		if s.ruling.Prospect != policy.Depends || e.PolicyDigest != r.judge.Policy.Digest() {
-			s.verdict = verdictOf(s.ruling)
+			s.verdict = s.ruling.verdict
 		}
 	} else {
 		s.outcome = Refused
@@ -91,19 +93,6 @@ func (r *Replay) Add(e *audit.Event) {
 func (r *Replay) Report() Report {
 	r.settle()
 	return r.tally.report()
-}
-
-func verdictOf(ruling *policy.Ruling) verdict {
-	switch ruling.Prospect {
-	case policy.Never:
-		return verdict{outcome: Refused, code: action.PolicyDenied, rules: ruling.Rules}
-	case policy.Depends:
-		return verdict{outcome: CannotTell, rules: ruling.Rules, needs: ruling.Needs}
-	case policy.NeedsApproval:
-		return verdict{outcome: Held, rules: ruling.Rules}
-	default:
-		return verdict{outcome: Sent, rules: ruling.Rules}
-	}
 }
 
 // settle decides the latest request as a whole.

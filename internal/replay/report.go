@@ -96,7 +96,10 @@ func (t *tally) count(q *request) {
 		if v.outcome != now {
 			v = verdict{code: action.BatchAtomicity}
 		}
-		key := groupKey{q.was, now, beyondPolicy, v.code, q.agent, s.resource, strings.Join(v.rules, "\n")}
+		if v.joined == "" {
+			v.joined = strings.Join(v.rules, "\n")
+		}
+		key := groupKey{q.was, now, beyondPolicy, v.code, q.agent, s.resource, v.joined}
 		group := t.groups[key]
 		if group == nil {
 			group = &Change{Was: q.was, Now: now, BeyondPolicy: beyondPolicy, Agent: q.agent, Resource: s.resource, Reason: v.code, Rules: v.rules, Needs: v.needs}

@@ -69,11 +69,7 @@ func printCheck(p printer, r checkReport) {
 	for _, warning := range r.Warnings {
 		p.line("%s %s", p.paint(term.Yellow, "warning:"), term.Text(warning.String()))
 	}
-	where := list(r.Files)
-	if len(r.Files) > 3 {
-		where = count(len(r.Files), "file")
-	}
-	p.line("%s %s in %s, %s", p.paint(term.Green, "Valid:"), count(r.Rules, "rule"), where, count(len(r.Warnings), "warning"))
+	p.line("%s %s and %s in %s", p.paint(term.Green, "Valid:"), count(r.Rules, "rule"), count(len(r.Warnings), "warning"), list(r.Files))
 	if r.Rules == 0 {
 		p.line("With no permit, every action is refused.")
 	}

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"strings"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/dustin/go-humanize"
@@ -77,13 +78,17 @@ func number(n int) string { return humanize.Comma(int64(n)) }
 
 func count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, "") }
 
+// maxListed keeps a row short. --json has every name.
+const maxListed = 5
+
 // list writes names that may be other people's text.
-func list[S ~string](names []S) (text string) {
-	for i, name := range names {
-		if i > 0 {
-			text += ", "
-		}
-		text += term.Text(string(name))
+func list[S ~string](names []S) string {
+	var shown []string
+	for _, name := range names[:min(len(names), maxListed)] {
+		shown = append(shown, term.Text(string(name)))
 	}
-	return text
+	if len(names) > maxListed {
+		shown = append(shown, number(len(names)-maxListed)+" more")
+	}
+	return strings.Join(shown, ", ")
 }
