@@ -11,8 +11,11 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/approvalcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/auditcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/catalogcmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/configcmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/doctorcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/policycmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/cli/runcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/statuscmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/tokencmd"
 	"github.com/firma-composio/caddy-firma/internal/vault"
@@ -33,7 +36,10 @@ Start with "caddy firma demo", then "caddy firma run -- YOUR AGENT".`,
 
 func mount(firma *cobra.Command) {
 	firma.PersistentFlags().StringP(project.ConfigFlag, "c", "", "the proxy's Caddyfile or JSON config (default: $FIRMA_CONFIG, or ./Caddyfile)")
+	firma.AddCommand(runcmd.Commands()...)
 	firma.AddCommand(
+		configcmd.Command(),
+		doctorcmd.Command(),
 		approvalcmd.Command(),
 		tokencmd.Token(), tokencmd.Session(),
 		statuscmd.Status(), statuscmd.Console(),

@@ -3,7 +3,6 @@
 package project
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -56,11 +55,10 @@ type Project struct {
 	Dispatch dispatchmodule.Handler
 }
 
-// Of returns the project that a command is run for: that of --config, of
+// AsWritten returns the project that a command is run for: that of --config, of
 // FIRMA_CONFIG, or of the Caddyfile in the working folder, or else the defaults.
-func Of(cmd *cobra.Command) (*Project, error) {
-	named, _ := cmd.Flags().GetString(ConfigFlag)
-	if named = cmp.Or(named, os.Getenv("FIRMA_CONFIG")); named != "" {
+func AsWritten(cmd *cobra.Command) (*Project, error) {
+	if named := namedConfig(cmd); named != "" {
 		return Load(named)
 	}
 	if _, err := os.Stat(DefaultPath); errors.Is(err, fs.ErrNotExist) {
@@ -78,7 +76,12 @@ func Load(path string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{Path: path, JSON: text}
+	return Parse(path, text)
+}
+
+// Parse is Load for a text that need not be on disk.
+func Parse(path string, text []byte) (p *Project, err error) {
+	p = &Project{Path: path, JSON: text}
 	if !strings.HasSuffix(path, ".json") {
 		if p.JSON, _, err = caddyconfig.GetAdapter("caddyfile").Adapt(text, map[string]any{"filename": path}); err != nil {
 			return nil, err

@@ -1,0 +1,204 @@
+// Package configcmd is `caddy firma config`.
+package configcmd
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/cli/instance"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+	"github.com/firma-composio/caddy-firma/internal/textfile"
+	"github.com/firma-composio/caddy-firma/policies"
+)
+
+var mappings = []string{"composio"}
+
+// Command returns the config command.
+func Command() *cobra.Command {
+	var profile, mapping string
+	cmd := &cobra.Command{
+		Use:   "config",
+		Short: "Writes a commented Caddyfile and policy",
+		Long: `Writes a Caddyfile, with the admin endpoint on a private socket and a console, and a
+policy that starts as a copy of a profile. In a project that has them, it adds what is
+missing and changes nothing else.`,
+		Example: "  caddy firma config\n  caddy firma config --profile read-only --mapping composio",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !slices.Contains(mappings, mapping) {
+				return suggest.Unknown("mapping", mapping, mappings)
+			}
+			c := &configurer{draft: draft{path: project.Named(cmd)}, profile: profile}
+			if err := c.configure(); err != nil {
+				return err
+			}
+			for _, line := range slices.Concat(c.report, c.notes) {
+				fmt.Fprintln(cmd.OutOrStdout(), term.Text(line))
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "\nWith COMPOSIO_API_KEY set, start an agent with: caddy firma run -- COMMAND")
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&profile, "profile", "", "the policy to start from: read-only, generic or backend (default: generic)")
+	cmd.Flags().StringVar(&mapping, "mapping", "composio", "the traffic to decode; composio is the only one")
+	return cmd
+}
+
+type configurer struct {
+	draft
+	// profile is empty unless the user named one.
+	profile string
+	report  []string
+}
+
+func (c *configurer) configure() error {
+	if _, err := policies.Profile(cmp.Or(c.profile, policies.DefaultProfile)); err != nil {
+		return err
+	}
+	original, err := os.ReadFile(c.path)
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case strings.HasSuffix(c.path, ".json"):
+		return fmt.Errorf("%s is JSON, and this command writes Caddyfiles", c.path)
+	case !utf8.Valid(original):
+		return fmt.Errorf("%s is not UTF-8, so nothing can be added to it: save it as UTF-8", c.path)
+	}
+	if c.text = string(original); len(c.tokens()) > 0 {
+		if err := c.load(c.text); err != nil {
+			return fmt.Errorf("%w; nothing was changed", err)
+		}
+	}
+
+	turn, err := instance.Turn()
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	slot := instance.Nth(c.path, 0)
+	if err := c.addMissing(slot); err != nil {
+		return err
+	}
+	if c.text == string(original) {
+		c.report = append(c.report, "kept "+c.path+" as it is")
+		return nil
+	}
+	if err := c.save(); err != nil {
+		return err
+	}
+	if len(original) == 0 {
+		c.report = append(c.report, "wrote "+c.path)
+	} else {
+		c.report = append(c.report, "added to "+c.path+": "+strings.Join(c.added, ", "))
+	}
+	// A proxy that lingers after a run would hold the folders that this config names.
+	_, err = slot.Retire()
+	return err
+}
+
+func (c *configurer) addMissing(slot instance.Slot) error {
+	proxyPort, consolePort := freePorts(slot)
+	if c.loaded == nil {
+		if err := c.writePolicy(); err != nil {
+			return err
+		}
+		if err := c.load(c.withSite(newProxySite(slot, proxyPort))); err != nil || c.loaded == nil {
+			return fmt.Errorf("a proxy cannot be added to %s, which was not changed; if its site has no braces, give it some: %w", c.path, cmp.Or(err, project.ErrNoProxy))
+		}
+		c.added = append(c.added, "the proxy")
+	}
+	if admin := c.loaded.Config.Admin; admin == nil || admin.Listen == "" && !admin.Disabled {
+		socket, err := slot.Socket()
+		if err != nil {
+			return err
+		}
+		c.add("an admin socket", c.withGlobal(fmt.Sprintf(adminLines, argument("unix/", socket))))
+	}
+	if !c.loaded.Proxy.RequireIdentity {
+		c.add("require_identity", c.withOption(identityLines))
+	}
+	if c.loaded.Dispatch.APIKey == "" {
+		c.addKey()
+	}
+	if err := c.addPolicy(); err != nil {
+		return err
+	}
+	if !bytes.Contains(c.loaded.JSON, []byte(`"handler":"firma_console"`)) {
+		c.add("the console", c.withSite(fmt.Sprintf(consoleSite, consolePort)))
+	}
+	return nil
+}
+
+func (c *configurer) addKey() {
+	for _, agent := range c.loaded.Proxy.Agents {
+		if agent.APIKey != "" {
+			return // keys are per agent here, and one for all would reach those that have none
+		}
+	}
+	if admin, err := c.loaded.Admin(); err == nil && !admin.Address.IsUnixNetwork() && !c.loaded.Proxy.AllowTCPAdmin {
+		c.notes = append(c.notes, "api_key is not added, since an agent could read it from the admin endpoint on TCP: move that to a unix socket")
+		return
+	}
+	c.add("api_key", c.withOption(keyLines))
+}
+
+func (c *configurer) addPolicy() error {
+	switch enforce := c.loaded.Enforce; {
+	case len(enforce.Policies) == 0 && enforce.Profile == "":
+		if err := c.writePolicy(); err != nil {
+			return err
+		}
+		c.add("the policy", c.withOption(policyLines))
+	case c.profile != "" && c.profile != enforce.Profile &&
+		!slices.ContainsFunc(enforce.Policies, func(s policy.Source) bool { return filepath.Base(s.Name) == c.profile+".cedar" }):
+		c.notes = append(c.notes, "profile "+c.profile+" is not applied, since the project has chosen its policy already")
+	}
+	return nil
+}
+
+// writePolicy adds no profile beside policies that are there, whose permits it would widen.
+func (c *configurer) writePolicy() error {
+	dir := filepath.Join(filepath.Dir(c.path), "policies")
+	if _, err := textfile.Expand(dir, "*.cedar", ".cedar"); err == nil {
+		c.report = append(c.report, "kept the policy in "+dir)
+		return nil
+	}
+	name := cmp.Or(c.profile, policies.DefaultProfile)
+	text, err := policies.Profile(name)
+	if err := errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
+		return err
+	}
+	path := filepath.Join(dir, name+".cedar")
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	c.report = append(c.report, "wrote "+path)
+	return errors.Join(err, file.Close())
+}
+
+// save keeps the file's permissions, and a link to it.
+func (c *configurer) save() error {
+	path, mode := c.path, fs.FileMode(0o644)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	return textfile.Replace(path, []byte(c.text), mode)
+}

@@ -1,0 +1,120 @@
+package doctorcmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/cli/launch"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/clientenv"
+)
+
+// examine asks for Composio by name only once it knows that a firma proxy will answer in its place.
+func examine(ctx context.Context, p *project.Project) []check {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	proxy, found := findProxy(ctx)
+	checks := []check{found}
+	var status *api.Status
+	if found.Result == passed {
+		status = statusOf(ctx, p, proxy)
+		checks = append(checks, checkCoverage(status))
+	}
+	if checks[len(checks)-1].Result == passed {
+		checks = append(checks, checkInterception(ctx, proxy)...)
+	}
+	if checks[len(checks)-1].Result == passed {
+		checks = append(checks, checkNode(ctx))
+	}
+	return append(checks, checkDetours(p), checkKey(p), checkPins(p, status))
+}
+
+// statusOf returns nil unless the project's proxy can be asked and is the one that the variables name.
+func statusOf(ctx context.Context, p *project.Project, proxy *url.URL) *api.Status {
+	admin, err := p.Admin()
+	if err != nil || p.Path == "" && p.Config.Admin == nil {
+		return nil
+	}
+	status, err := project.Get[api.Status](ctx, admin, api.StatusPath)
+	if err != nil || !slices.ContainsFunc(status.Listen, func(address string) bool { return strings.HasSuffix(address, ":"+proxy.Port()) }) {
+		return nil
+	}
+	return &status
+}
+
+func checkCoverage(status *api.Status) check {
+	const name = "enforcement"
+	coverage, when := clientenv.Coverage(os.Getenv(clientenv.CoverageVariable)), " (as of when these variables were made)"
+	if status != nil {
+		coverage, when = clientenv.CoverageOf(*status), ""
+	}
+	switch coverage {
+	case clientenv.Enforced:
+		return pass(name, "the proxy enforces its policy on all of Composio's hosts"+when)
+	case clientenv.Monitored:
+		return fail(name, "the proxy is in monitor mode, and sends what it would refuse"+when, "set `mode enforce` and reload")
+	case clientenv.Bypassed:
+		return fail(name, "the proxy lets a Composio host through unopened"+when, "remove it from bypass_hosts, or remove `intercept off`, and reload")
+	}
+	return fail(name, "the proxy's mode cannot be told from here", "name its config with --config, or "+useRun)
+}
+
+func checkDetours(p *project.Project) check {
+	const name = "detours"
+	if _, skipping := clientenv.InheritedNoProxy(p.Proxy.ProtectedHosts); len(skipping) > 0 {
+		return fail(name, "NO_PROXY lets Composio traffic skip the proxy: "+strings.Join(skipping, ","), "remove that from NO_PROXY and no_proxy")
+	}
+	if base := os.Getenv("COMPOSIO_BASE_URL"); base != "" {
+		rules, err1 := p.Proxy.HostRules()
+		target, err2 := url.Parse(base)
+		if cmp.Or(err1, err2) != nil || !rules.IsProtected(strings.ToLower(target.Hostname())) {
+			return fail(name, "COMPOSIO_BASE_URL names a host whose calls are not decoded", "unset it, or add the host to protected_hosts")
+		}
+	}
+	return pass(name, "neither NO_PROXY nor COMPOSIO_BASE_URL leads round the proxy")
+}
+
+func checkKey(p *project.Project) check {
+	const name = "key"
+	for _, variable := range append([]string{clientenv.KeyVariable}, clientenv.OtherKeyVariables...) {
+		if value := os.Getenv(variable); value != "" && value != clientenv.Placeholder {
+			return fail(name, variable+" looks like a real key, with which a client could skip the proxy", "give the key to the proxy alone: "+useRun)
+		}
+	}
+	if files := launch.FindSecrets(p).KeyFiles; len(files) > 0 {
+		return check{name, warned, "a Composio key can be read in " + strings.Join(files, " and "), "move it out, or use `caddy firma run --sandbox`"}
+	}
+	return pass(name, "no Composio key is in the environment")
+}
+
+func checkPins(p *project.Project, status *api.Status) check {
+	const name = "pins"
+	var pins []api.Pin
+	if status != nil {
+		pins = status.Catalog.Pins
+	} else if set, err := catalogs.Load(p.Decode.Catalogs...); err != nil {
+		return fail(name, err.Error(), "")
+	} else {
+		for _, toolkit := range set.Toolkits() {
+			pins = append(pins, api.Pin{Variable: catalogs.VersionVariable(toolkit.Name), Version: toolkit.Version})
+		}
+	}
+	var wrong []string
+	for _, pin := range pins {
+		if os.Getenv(pin.Variable) != pin.Version {
+			wrong = append(wrong, pin.Variable+"="+pin.Version)
+		}
+	}
+	if len(wrong) > 0 {
+		return fail(name, fmt.Sprintf("%d of %d toolkits are not pinned, so direct calls to them are refused", len(wrong), len(pins)), "set "+strings.Join(wrong, " "))
+	}
+	return pass(name, fmt.Sprintf("all %d toolkits are pinned", len(pins)))
+}

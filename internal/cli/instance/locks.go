@@ -1,0 +1,114 @@
+package instance
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Who is there is told by file locks, since those end with their process however it dies.
+// A proxy holds its slot's aliveFile, and each run shares the leaseFile.
+const (
+	aliveFile = "alive.lock"
+	leaseFile = "lease.lock"
+)
+
+func lock(path string, how int) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Flock(int(file.Fd()), how)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("locking %s: %w", path, err), file.Close())
+	}
+	return file, nil
+}
+
+func isHeld(path string, how int) bool {
+	file, err := lock(path, how|unix.LOCK_NB)
+	if err == nil {
+		file.Close()
+	}
+	return errors.Is(err, unix.EWOULDBLOCK)
+}
+
+// Turn waits until no other command of this user is choosing, starting or stopping a proxy. Closing the file ends it.
+func Turn() (*os.File, error) {
+	if !filepath.IsAbs(root()) {
+		return nil, errors.New("there is nowhere to keep the proxy's keys and log: set HOME or XDG_DATA_HOME")
+	}
+	if err := os.MkdirAll(root(), 0o700); err != nil {
+		return nil, err
+	}
+	return lock(filepath.Join(root(), "turn.lock"), unix.LOCK_EX)
+}
+
+// Lease keeps the slot's proxy from stopping until the file is closed. It waits for one that is stopping already.
+func (s Slot) Lease() (*os.File, error) {
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
+		return nil, err
+	}
+	return lock(s.Path(leaseFile), unix.LOCK_SH)
+}
+
+// Running reports whether the slot has a proxy.
+func (s Slot) Running() bool { return isHeld(s.Path(aliveFile), unix.LOCK_SH) }
+
+// Retire has the slot's proxy stop as soon as no run uses it, and waits for that if none does now. The caller holds the Turn.
+func (s Slot) Retire() (stopped bool, err error) {
+	if !s.Running() {
+		return true, nil
+	}
+	record, err := s.Read()
+	if err != nil {
+		return false, err
+	}
+	record.LingerSeconds = 0
+	if err := s.Write(record); err != nil {
+		return false, err
+	}
+	for deadline := time.Now().Add(time.Minute); s.Running(); time.Sleep(5 * time.Millisecond) {
+		if s.InUse() && s.Running() {
+			return false, nil
+		}
+		if time.Now().After(deadline) {
+			return false, fmt.Errorf("the proxy in %s does not stop", s)
+		}
+	}
+	return true, nil
+}
+
+// InUse reports whether a run holds a lease.
+func (s Slot) InUse() bool {
+	// Only leases share the lock. Whoever holds it alone is the proxy, on its way out.
+	return isHeld(s.Path(leaseFile), unix.LOCK_EX) && !isHeld(s.Path(leaseFile), unix.LOCK_SH)
+}
+
+// Occupy marks the slot as running until the file is closed.
+func (s Slot) Occupy() (*os.File, error) { return lock(s.Path(aliveFile), unix.LOCK_EX) }
+
+// AwaitIdle returns when the proxy should stop: its time is up, or its slot was deleted.
+// No lease is granted until the file, if there is one, is closed.
+func (s Slot) AwaitIdle() *os.File {
+	isDue := func() bool {
+		record, err := s.Read()
+		return errors.Is(err, os.ErrNotExist) || err == nil && time.Since(record.Used).Seconds() >= record.LingerSeconds
+	}
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		if !isDue() {
+			continue
+		}
+		door, err := lock(s.Path(leaseFile), unix.LOCK_EX|unix.LOCK_NB)
+		if errors.Is(err, os.ErrNotExist) || err == nil && isDue() { // a run may have come and gone meanwhile
+			return door
+		}
+		door.Close()
+	}
+}

@@ -1,0 +1,44 @@
+package project
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/cli/instance"
+)
+
+// Of is AsWritten, with the addresses and folders that `run` chose for the project's proxy.
+// Those count while that proxy runs, and afterwards too where there is no config to say otherwise.
+func Of(cmd *cobra.Command) (*Project, error) {
+	p, err := AsWritten(cmd)
+	if err != nil {
+		return nil, err
+	}
+	record, running := instance.Latest(p.Place())
+	if record == nil || !running && p.Path != "" {
+		return p, nil
+	}
+	p.Config.Admin = &caddy.AdminConfig{Listen: record.Admin}
+	p.Audit.Dir, p.Gate.State.Dir = record.Audit, record.State
+	for i, address := range p.Listen {
+		p.Listen[i] = cmp.Or(record.Listen[address], address)
+	}
+	if running {
+		p.Enforce.Profile = cmp.Or(record.Profile, p.Enforce.Profile)
+	}
+	return p, nil
+}
+
+// Place is the path of the config, or where one would be found.
+func (p *Project) Place() string { return cmp.Or(p.Path, DefaultPath) }
+
+// Named is the Place of a command's project, whether or not its config can be read.
+func Named(cmd *cobra.Command) string { return cmp.Or(namedConfig(cmd), DefaultPath) }
+
+func namedConfig(cmd *cobra.Command) string {
+	named, _ := cmd.Flags().GetString(ConfigFlag)
+	return cmp.Or(named, os.Getenv("FIRMA_CONFIG"))
+}

@@ -1,0 +1,151 @@
+package runcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/clientenv"
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+)
+
+// identity is the token that the command line asks for.
+type identity struct {
+	request api.TokenRequest
+	ttl     string
+}
+
+func (i *identity) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&i.request.Agent, "agent", "", "the agent's name (default: the config's only agent, or local)")
+	flags.StringVar(&i.request.Session, "session", "", "a session to continue, with its history (default: a new one)")
+	flags.StringSliceVar(&i.request.Grant, "grant", nil, "classes that the token allows, such as calendar.* (default: all, within the agent's block and the policy)")
+	flags.StringSliceVar(&i.request.Scope, "scope", nil, "resources that the token allows, such as composio://gmail (default: all)")
+	flags.StringSliceVar(&i.request.Accounts, "accounts", nil, "connected accounts that the token allows (default: any)")
+	flags.StringVar(&i.ttl, "ttl", "30d", "how long the token lasts at most")
+}
+
+// check finds mistakes before a proxy is started for nothing.
+func (i *identity) check(cmd *cobra.Command) error {
+	for _, name := range []string{"agent", "session", "grant", "scope", "accounts"} {
+		// An unset shell variable must not read as "no restriction".
+		if flag := cmd.Flags().Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	ttl, err := caddy.ParseDuration(i.ttl)
+	if err != nil {
+		return fmt.Errorf("--ttl %q is not a duration such as 90m or 7d", i.ttl)
+	}
+	i.request.TTLSeconds = int64(ttl / time.Second)
+	return nil
+}
+
+// among settles the agent's name. A name without a block has no block's bounds, so a slip must not produce one.
+func (i *identity) among(agents []string) (api.TokenRequest, error) {
+	request := i.request
+	switch {
+	case len(agents) == 0:
+		request.Agent = cmp.Or(request.Agent, capability.LocalAgent)
+	case request.Agent == "" && len(agents) == 1:
+		request.Agent = agents[0]
+	case request.Agent == "":
+		return request, fmt.Errorf("say with --agent which agent this is: %s", strings.Join(agents, ", "))
+	case !slices.Contains(agents, request.Agent) && len(request.Grant) == 0:
+		return request, fmt.Errorf("%w For an agent that has no block, give --grant", suggest.Unknown("agent", request.Agent, agents))
+	}
+	if len(request.Grant) == 0 {
+		request.Grant = []string{"*"}
+	}
+	return request, nil
+}
+
+// access is a token for a serving proxy.
+type access struct {
+	project *project.Project
+	admin   *project.Admin
+	status  api.Status
+	// address is the host:port at which this machine reaches the proxy.
+	address string
+	token   api.IssuedToken
+}
+
+func (i *identity) obtain(ctx context.Context, p *project.Project) (_ *access, err error) {
+	a := &access{project: p}
+	if a.admin, err = p.Admin(); err != nil {
+		return nil, err
+	}
+	if a.status, err = project.Get[api.Status](ctx, a.admin, api.StatusPath); err != nil {
+		return nil, err
+	}
+	if a.address, err = reachable(a.status.Listen); err != nil {
+		return nil, err
+	}
+	request, err := i.among(a.status.Agents)
+	if err != nil {
+		return nil, err
+	}
+	a.token, err = project.Post[api.IssuedToken](ctx, a.admin, api.TokensPath, request)
+	return a, err
+}
+
+func reachable(listen []string) (string, error) {
+	for _, text := range listen {
+		if address, err := caddy.ParseNetworkAddress(text); err == nil && strings.HasPrefix(address.Network, "tcp") {
+			if ip, err := netip.ParseAddr(address.Host); address.Host == "" || err == nil && ip.IsUnspecified() {
+				address.Host = "127.0.0.1"
+			}
+			return address.JoinHostPort(0), nil
+		}
+	}
+	return "", errors.New("the proxy listens on no TCP port, and runtimes can use no other kind")
+}
+
+func (a *access) revoke(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if _, err := project.Post[api.Revocation](ctx, a.admin, api.RevokePath, api.Revocation{Token: a.token.Secret}); err != nil {
+		return fmt.Errorf("the token is not revoked: %w; once the proxy is back, run `caddy firma token revoke %s`", err, a.token.ID)
+	}
+	return nil
+}
+
+// clientDir holds the files that the variables name. None of them is secret.
+func clientDir() string { return filepath.Join(caddy.AppDataDir(), "firma", "clients") }
+
+// variables returns the client's variables, and notes on what they override.
+func (a *access) variables(sandboxed bool) (variables map[string]string, notes []string, err error) {
+	options := clientenv.Options{
+		Status: a.status, Dir: clientDir(), NoProxy: clientenv.Loopback,
+		Proxy: &url.URL{Scheme: "http", User: url.UserPassword(a.token.Agent, a.token.Secret), Host: a.address},
+	}
+	if sandboxed {
+		_, port, _ := net.SplitHostPort(a.address)
+		options.Proxy.Host = net.JoinHostPort("127.0.0.1", port)
+		if len(a.project.Dispatch.AllowAddresses) > 0 {
+			options.NoProxy = nil // so that localhost is the host's, as far as the proxy allows
+		}
+	} else {
+		harmless, skipping := clientenv.InheritedNoProxy(slices.Concat(a.project.Proxy.ProtectedHosts, a.project.Proxy.InterceptHosts))
+		options.NoProxy = slices.Concat(options.NoProxy, harmless)
+		if len(skipping) > 0 {
+			notes = append(notes, "left out of NO_PROXY, since governed traffic would skip the proxy: "+strings.Join(skipping, ","))
+		}
+	}
+	variables, err = clientenv.Variables(options)
+	return variables, notes, err
+}

@@ -1,0 +1,28 @@
+// Package sandbox runs a command on Linux so that the proxy is its only way out.
+//
+// Three processes take turns. Enter starts in new user and network namespaces, opens
+// the proxy's port and a resolver's there, hands both sockets to Run, which serves them
+// from outside, and becomes bubblewrap. That lays out the files, makes a PID namespace
+// and installs a system call filter. Init is that namespace's first process: it starts
+// the command, takes signals from Run and tells it how the command ended.
+package sandbox
+
+// Spec says what to run, and what it may touch. All that it does not name is read-only.
+type Spec struct {
+	Argv, Env []string
+	// Enter and Init are the arguments with which this executable calls the functions of those names.
+	Enter, Init []string
+	// Proxy is the proxy's host:port. Inside, it is on the same port of 127.0.0.1.
+	Proxy string
+
+	// Read lists paths to show although they are in a Hidden folder, or in one that the sandbox has to itself.
+	Read []string
+	// Write lists the folders that can be changed.
+	Write []string
+	// Fixed folders cannot be changed or moved, although Write may name a folder in one. In a Sealed folder it may not.
+	Fixed, Sealed []string
+	// Hidden files and folders cannot be read, changed or moved.
+	Hidden []string
+	// Replaced files have other content inside.
+	Replaced map[string][]byte
+}
