@@ -177,6 +177,18 @@ func TestDeathsNeverAdmitTooMuch(t *testing.T) {
 	}
 }
 
+func TestRulesOnCountsAreExactAcrossReplicas(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, 3, `forbid (principal, action, resource) when { context.action_count >= 25 && context.deny_count != 35 };`, "")
+	clients := f.clients(harness.Caller{})
+	if got := verdictsAtOnce(60, func(n int) harness.Answer { return clients[n%3].Direct(harness.Read) }); got[wasSent] != 25 || got["policy_denied"] != 35 {
+		t.Errorf("60 reads ended in %v", got)
+	}
+	for _, client := range clients {
+		expectVerdict(t, "a rule on the number of refusals", client.Direct(harness.Read), wasSent)
+	}
+}
+
 var storeOperation = regexp.MustCompile(`^\{"op":"(\w+)"`)
 
 // roundTrips returns the operations that replicas ask of the server during work, but for those of the background.
@@ -226,9 +238,8 @@ func TestARequestCostsAtMostOneRoundTrip(t *testing.T) {
 		"a history rule": {examplePolicy(t, "nothing-out-after-documents"), []measure{
 			{"first reads", false, harness.Read, calls + 1}, {"later reads", false, harness.Read, calls},
 		}},
-		// The counts move with every call, so a replica that did not serve the last one must judge again.
 		"a rule on counts": {`forbid (principal, action, resource) when { context.action_count > 100 };`, []measure{
-			{"alternating reads", false, harness.Read, 2*calls - 1},
+			{"alternating reads", false, harness.Read, calls},
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -70,11 +70,22 @@ type View struct {
 	Session *Session
 	// Version is the store's own means of telling whether the view has moved.
 	Version Version
+	// Cached says that other replicas may have moved it already.
+	Cached bool
 }
 
 // Version marks the parts of a View.
 type Version struct {
 	Seen, Counts, Session uint64
+	// Leeway is the caller's to add. A store may then overlook that the counts have moved within it.
+	Leeway Leeway
+}
+
+// Leeway says that a verdict is the same with these denials and from Actions to Actions+More actions.
+type Leeway struct {
+	Actions int64 `json:"actions"`
+	Denials int64 `json:"denials"`
+	More    int64 `json:"more"`
 }
 
 // Session is what is remembered of a Composio Tool Router session.

@@ -25,9 +25,10 @@ type change struct {
 	Lasts           int64  `json:"lasts,omitzero"`
 	// Basis has only the parts that a rule read.
 	Basis struct {
-		Seen    *uint64 `json:"seen,omitzero"`
-		Counts  *uint64 `json:"counts,omitzero"`
-		Session *uint64 `json:"session,omitzero"`
+		Seen    *uint64      `json:"seen,omitzero"`
+		Counts  *uint64      `json:"counts,omitzero"`
+		Session *uint64      `json:"session,omitzero"`
+		Leeway  state.Leeway `json:"leeway,omitzero"`
 	} `json:"basis"`
 	CachedSeen uint64 `json:"cachedSeen"`
 
@@ -74,7 +75,7 @@ func (s *Store) describe(c *state.Change) *change {
 		args.Basis.Seen = &basis.Seen
 	}
 	if subject.ReadsCounts {
-		args.Basis.Counts = &basis.Counts
+		args.Basis.Counts, args.Basis.Leeway = &basis.Counts, basis.Leeway
 	}
 	if subject.ReadsComposioSession {
 		args.Basis.Session = &basis.Session

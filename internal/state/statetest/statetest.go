@@ -123,6 +123,7 @@ func (c *Client) Current(subject state.Subject) state.View {
 	subject.ReadsSeen, subject.ReadsCounts, subject.ReadsComposioSession = true, true, true
 	view, _, err := Admit(c.T, c.Store, state.Change{Subject: subject})
 	c.Must(err)
+	view.Cached = false // the commit has confirmed it
 	return view
 }
 

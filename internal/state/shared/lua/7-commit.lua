@@ -80,6 +80,11 @@ local function take(change, hold, limits, at)
   leaseHold(change.hold, hold, at)
 end
 
+local function withinLeeway(history, leeway)
+  return leeway and history.denials == leeway.denials
+    and history.actions >= leeway.actions and history.actions <= leeway.actions + leeway.more
+end
+
 function operations.commit(change)
   if change.token and live('revocations', change.token) then
     reply.obstacle = obstacles.tokenRevoked
@@ -93,7 +98,8 @@ function operations.commit(change)
     rebinds = change.rebinds and change.composioSession or nil,
   }
   local limits = {}
-  if basis.seen and basis.seen ~= history.seen or basis.counts and basis.counts ~= history.counts
+  if basis.seen and basis.seen ~= history.seen
+    or basis.counts and basis.counts ~= history.counts and not withinLeeway(history, basis.leeway)
     or basis.session and basis.session ~= (session and session.version or 0) then
     reply.obstacle = obstacles.stale
   else
