@@ -12,6 +12,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/auditcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/catalogcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/configcmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/democmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/doctorcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/policycmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
@@ -40,6 +41,7 @@ func mount(firma *cobra.Command) {
 	firma.AddCommand(
 		configcmd.Command(),
 		doctorcmd.Command(),
+		democmd.Command(),
 		approvalcmd.Command(),
 		tokencmd.Token(), tokencmd.Session(),
 		statuscmd.Status(), statuscmd.Console(),

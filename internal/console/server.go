@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -91,7 +92,7 @@ type visit struct {
 	proxy Proxy
 	// name is what their decisions are recorded under.
 	name string
-	// addresses are those of every proxy.
+	// addresses are those of the proxies that they may see.
 	addresses []string
 }
 
@@ -111,7 +112,25 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
 }
 
 var endpoints = map[string]func(http.ResponseWriter, visit) error{
-	"GET /api/status": endpoint(func(v visit) (api.Status, error) { return v.proxy.Status(v.Context()), nil }),
+	"GET /api/overview":  endpoint(serveOverview),
+	"GET /api/activity":  endpoint(serveActivity),
+	"GET /api/matrix":    endpoint(serveMatrix),
+	"GET /api/approvals": endpoint(servePending),
+	"POST /api/approve":  endpoint(serveDecision(true)),
+	"POST /api/reject":   endpoint(serveDecision(false)),
+	"POST /api/verify":   endpoint(func(v visit) (verification, error) { return verificationOf(v.proxy, true), nil }),
+}
+
+type overview struct {
+	Name         string       `json:"name"`
+	Now          time.Time    `json:"now"`
+	Proxies      []string     `json:"proxies"`
+	Status       api.Status   `json:"status"`
+	Verification verification `json:"verification"`
+}
+
+func serveOverview(v visit) (overview, error) {
+	return overview{v.name, time.Now(), v.addresses, v.proxy.Status(v.Context()), verificationOf(v.proxy, false)}, nil
 }
 
 func endpoint[Answer any](serve func(visit) (Answer, error)) func(http.ResponseWriter, visit) error {

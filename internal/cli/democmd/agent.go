@@ -1,0 +1,76 @@
+package democmd
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/standin"
+)
+
+// A call is the body that runs one tool in a Tool Router session.
+type call string
+
+func tool(slug, arguments string) call {
+	return call(fmt.Sprintf(`{"tool_slug":%q,"arguments":%s}`, slug, arguments))
+}
+
+func batch(children ...call) call {
+	bodies := make([]string, len(children))
+	for i, child := range children {
+		bodies[i] = string(child)
+	}
+	return tool("COMPOSIO_MULTI_EXECUTE_TOOL", `{"tools":[`+strings.Join(bodies, ",")+`]}`)
+}
+
+// An agent calls Composio as the SDKs do, knowing the proxy only as its HTTPS proxy.
+type agent struct{ transport *http.Transport }
+
+func (s *stack) agent(name string) agent {
+	roots := x509.NewCertPool()
+	roots.AddCert(s.site.Root)
+	proxy := &url.URL{Scheme: "http", User: url.UserPassword(name, s.secret+"-"+name), Host: s.site.Listen[0].JoinHostPort(0)}
+	return agent{&http.Transport{Proxy: http.ProxyURL(proxy), TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
+}
+
+// answer is what an agent got back.
+type answer struct {
+	Status  int         `json:"status"`
+	Reason  action.Code `json:"reason,omitempty"`
+	Message string      `json:"message,omitempty"`
+}
+
+func (a agent) send(ctx context.Context, c call) (answer, error) {
+	const target = "https://" + standin.Backend + "/api/v3.1/tool_router/session/trs_demo/execute"
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, strings.NewReader(string(c)))
+	if err != nil {
+		return answer{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := a.transport.RoundTrip(request)
+	if err != nil {
+		return answer{}, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	got := answer{Status: response.StatusCode, Reason: action.Code(response.Header.Get("X-Firma-Reason"))}
+	if err != nil || got.Reason == "" {
+		return got, err
+	}
+	var refusal struct {
+		Error struct {
+			Message string `json:"message"`
+		} `json:"error"`
+	}
+	err = json.Unmarshal(text, &refusal)
+	got.Message = refusal.Error.Message
+	return got, err
+}

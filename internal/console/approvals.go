@@ -1,0 +1,45 @@
+package console
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/firma-composio/caddy-firma/internal/approval"
+	"github.com/firma-composio/caddy-firma/internal/layout"
+	"github.com/firma-composio/caddy-firma/internal/state"
+)
+
+// held is a pending request with its arguments laid out.
+type held struct {
+	approval.Request
+	// Fields holds the arguments of each action.
+	Fields [][]layout.Field `json:"fields,omitempty"`
+}
+
+// servePending leaves out the actions of the requests that the page says it has, since they can be large.
+func servePending(v visit) ([]held, error) {
+	pending, err := v.proxy.Desk.Pending(v.Context())
+	list, known := make([]held, len(pending)), v.URL.Query()["known"]
+	for i, request := range pending {
+		if slices.Contains(known, request.ID) {
+			request.Actions = nil
+		}
+		list[i].Request = request
+		for j := range request.Actions {
+			list[i].Fields = append(list[i].Fields, layout.Fields(request.Actions[j].Arguments))
+			request.Actions[j].Arguments = nil
+		}
+	}
+	return list, err
+}
+
+func serveDecision(approve bool) func(visit) (approval.Request, error) {
+	return func(v visit) (approval.Request, error) {
+		decided, err := v.proxy.Desk.Decide(v.Context(), v.URL.Query().Get("id"), approve, v.name)
+		if errors.Is(err, state.ErrNoApproval) {
+			return decided, failure{http.StatusConflict, err.Error()}
+		}
+		return decided, err
+	}
+}

@@ -1,0 +1,38 @@
+// Calls the console's API. The token lives in this tab's session storage, which no other port or tab can read.
+
+export const session = {
+  get token() {
+    return sessionStorage.getItem("token") ?? "";
+  },
+  set token(value) {
+    sessionStorage.setItem("token", value);
+  },
+  proxy: "",
+};
+
+class Failure extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+// A header is bytes, so a token outside ASCII goes as its UTF-8.
+const bytesOf = (text) => String.fromCharCode(...new TextEncoder().encode(text));
+
+// call takes its query as [name, value] pairs.
+export async function call(method, name, query = []) {
+  let response, body;
+  try {
+    response = await fetch(`api/${name}?${new URLSearchParams([...query, ["proxy", session.proxy]])}`, {
+      method,
+      headers: { Authorization: "Bearer " + bytesOf(session.token) },
+      signal: AbortSignal.timeout(15_000),
+    });
+    body = await response.json();
+  } catch {
+    throw new Failure("the proxy is not answering", 0);
+  }
+  if (!response.ok) throw new Failure(body.error, response.status);
+  return body;
+}

@@ -1,0 +1,77 @@
+// Builds the page from nodes. Strings only ever become text.
+
+export const byId = (id) => document.getElementById(id);
+
+// el("span.muted", "text") makes an element. Children that are false, null or undefined are left out.
+export function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  fill(node, ...children);
+  return node;
+}
+
+// tinted is el in the colour of a decision or an outlook.
+export function tinted(selector, kind, ...children) {
+  const node = el(selector, children);
+  node.dataset.kind = kind;
+  return node;
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+}
+
+// setText leaves an unchanged node alone, so a selection in it survives and a screen reader stays quiet.
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+// What draws nothing, passes for a space, or reorders its neighbours. Spaces, tabs and line ends are what they seem.
+const hidden = /((?:(?![ \t\n]|\r\n)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
+
+export const hasHidden = (text) => hidden.test(text);
+
+const codePoint = (char) => "U+" + char.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
+
+// untrusted shows an agent's text, with the hidden characters spelled out.
+export function untrusted(text) {
+  const node = el("span.untrusted");
+  text.split(hidden).forEach((part, i) => node.append(i % 2 ? el("mark", Array.from(part, codePoint).join(" ")) : part));
+  return node;
+}
+
+// An unknown slug may hold slashes, so only the toolkit is cut off.
+export const toolName = (resource) => resource.replace(/^composio:\/\/[^/]*\//, "");
+
+export const number = (value) => value.toLocaleString("en");
+
+export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const dayFormat = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
+export const clock = (time) => clockFormat.format(new Date(time));
+
+// day is empty for today.
+export const day = (time) => (new Date(time).toDateString() === new Date().toDateString() ? "" : dayFormat.format(new Date(time)));
+
+export const moment = (time) => `${day(time)} ${clock(time)}`.trim();
+
+// facts turns [name, value] pairs into the inside of a <dl>, and drops those without a value.
+export const facts = (pairs) => pairs.filter(([, value]) => value).map(([name, value]) => [el("dt", name), el("dd", value)]);
+
+export function addOptions(select, values, label = (value) => value) {
+  const known = new Set(Array.from(select.options, (option) => option.value));
+  for (const value of new Set(values)) {
+    if (!known.has(value)) select.add(new Option(label(value), value));
+  }
+}
+
+// signal sets a coloured dot and its words.
+export function signal(node, tone, text) {
+  node.dataset.tone = tone;
+  setText(node, text);
+}
+
+export const decisionNames = { allow: "Allowed", deny: "Denied", abort: "Aborted", would_deny: "Would deny", pass: "Passed" };

@@ -1,0 +1,128 @@
+// Signs in, switches views, and polls while the page is visible.
+
+import { call, session } from "./api.js";
+import { addOptions, byId, setText, signal } from "./dom.js";
+import { refreshActivity, watchFilters } from "./activity.js";
+import { refreshApprovals } from "./approvals.js";
+import { showLog } from "./log.js";
+import { refreshMatrix } from "./matrix.js";
+
+const views = ["activity", "tools", "log"];
+const currentView = () => views.find((name) => location.hash === "#" + name) ?? "activity";
+
+let timer;
+let polling = false;
+let wanted = false;
+
+// poll does nothing in a hidden page, because listing approvals tells the proxy that someone is watching.
+async function poll() {
+  clearTimeout(timer);
+  wanted = polling;
+  if (polling || document.hidden || !session.token) return;
+  polling = true;
+  try {
+    await refresh();
+    byId("trouble").hidden = true;
+  } catch (failure) {
+    report(failure);
+  }
+  polling = false;
+  timer = setTimeout(poll, wanted ? 0 : 1000);
+}
+
+async function refresh() {
+  const overview = await call("GET", "overview");
+  showSignedIn(true);
+  showHeader(overview);
+  showLog(overview);
+  const view = currentView();
+  const results = await Promise.allSettled([
+    refreshApprovals(Date.parse(overview.now)),
+    view === "activity" && refreshActivity(),
+    view === "tools" && refreshMatrix(overview.status),
+  ]);
+  const failed = results.find((result) => result.status === "rejected");
+  if (failed) throw failed.reason;
+}
+
+function report(failure) {
+  if (failure.status === 401) session.token = "";
+  if (failure.status === 401 || byId("app").hidden) {
+    showSignedIn(false);
+    byId("sign-in-error").hidden = false;
+    setText(byId("sign-in-error"), `Not signed in: ${failure.message}.`);
+    return;
+  }
+  byId("trouble").hidden = false;
+  setText(byId("trouble"), `This page is out of date: ${failure.message}. Still trying.`);
+}
+
+function showSignedIn(signedIn) {
+  const opensForm = !signedIn && byId("sign-in").hidden;
+  byId("app").hidden = !signedIn;
+  byId("sign-in").hidden = signedIn;
+  if (opensForm) byId("token").focus();
+}
+
+function showHeader({ name, proxies, status }) {
+  setText(byId("name"), name);
+  if (status.mode === "monitor") signal(byId("mode"), "warn", "Monitoring only");
+  else signal(byId("mode"), "good", "Enforcing");
+  addOptions(byId("proxy"), proxies);
+  byId("proxy").hidden = byId("proxy").options.length < 2;
+}
+
+function navigate() {
+  const link = location.hash.match(/^#token=(.+)/);
+  if (link) {
+    session.token = decodeURIComponent(link[1]);
+    history.replaceState(null, "", location.pathname);
+  }
+  for (const name of views) {
+    byId(name + "-view").hidden = name !== currentView();
+    document.querySelector(`nav a[href="#${name}"]`).ariaCurrent = name === currentView() ? "page" : null;
+  }
+  if (!session.token) showSignedIn(false);
+  poll();
+}
+
+function setTheme(theme) {
+  document.documentElement.style.colorScheme = theme ?? "";
+  const dark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  byId("theme").value = dark ? "light" : "dark";
+  setText(byId("theme"), dark ? "Light" : "Dark");
+}
+
+byId("theme").onclick = ({ target }) => {
+  localStorage.setItem("theme", target.value);
+  setTheme(target.value);
+};
+matchMedia("(prefers-color-scheme: dark)").onchange = () => setTheme(localStorage.getItem("theme"));
+
+byId("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  session.token = byId("token").value.trim().replace(/^.*#token=/, "");
+  byId("token").value = "";
+  poll();
+};
+byId("sign-out").onclick = () => {
+  session.token = "";
+  location.reload();
+};
+byId("proxy").onchange = ({ target }) => {
+  session.proxy = target.value;
+  poll();
+};
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector(".view:not([hidden]) input[type=search]");
+  if (event.key === "/" && search && !event.target.matches("input")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+document.addEventListener("visibilitychange", poll);
+addEventListener("hashchange", navigate);
+
+watchFilters(poll);
+setTheme(localStorage.getItem("theme"));
+navigate();
