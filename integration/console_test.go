@@ -172,4 +172,26 @@ func TestConsoleFollowsTheLog(t *testing.T) {
 		t.Fatal(err)
 	}
 	verdict(`"line":2`)
+	first, _, _ := strings.Cut(string(text), "\n")
+	if err := os.WriteFile(files[0], []byte(first+"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	verdict("the log ends at event 1, but the proxy wrote 2")
+}
+
+func TestConsoleOptionMistakes(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]string{
+		"token short":               "at least 16 characters",
+		"token {env.UNSET}":         "empty or cannot be read",
+		"tokn x":                    `"token"`,
+		"hosts https://a.test:8443": "not a host name",
+	} {
+		result := harness.New(t, harness.Config{Site: "firma_console {\n" + line + "\n}"}).Caddy("validate", "--config", "Caddyfile")
+		if wantPrinted(t, strings.ReplaceAll(result.Stderr, `\"`, `"`), want); result.Code == 0 {
+			t.Errorf("%s was accepted", line)
+		}
+	}
+	exposed := harness.New(t, harness.Config{Sites: ":8081 {\nfirma_console\n}"}) // validating listens nowhere
+	wantPrinted(t, exposed.Caddy("validate", "--config", "Caddyfile").Stderr, "over the network in clear")
 }

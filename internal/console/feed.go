@@ -97,13 +97,17 @@ func (f *feed) seed(folder string) {
 	for i := range lines {
 		events[i] = lines[i].Event
 	}
-	var past window
+	var since time.Time
 	if err != nil { // the page shows that the past is missing, and verification says why
-		past.since = time.Now()
+		since = time.Now()
 	} else if len(events) == seedEvents {
-		past.since = events[0].Time
+		since = events[0].Time
 	}
+	f.join(events, since)
+}
 
+// join puts the events that were read before those that were observed, with none twice.
+func (f *feed) join(events []audit.Event, since time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.backlog) > 0 {
@@ -112,7 +116,7 @@ func (f *feed) seed(folder string) {
 	if len(events) > 0 {
 		f.read, f.chain = events[len(events)-1].Seq, events[len(events)-1].Chain
 	}
-	past.add(events)
-	past.add(f.backlog)
-	f.window, f.backlog, f.past = past, nil, true
+	f.window.add(events)
+	f.window.add(f.backlog)
+	f.window.since, f.backlog, f.past = since, nil, true
 }

@@ -3,6 +3,7 @@ package console
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -56,7 +57,12 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
+	inClear := len(ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server).TLSConnPolicies) == 0
 	for _, address := range addresses {
+		if inClear && !address.IsUnixNetwork() && !isLoopback(address.Host) {
+			ctx.Logger().Warn("the console on " + address.String() + " would send its token and held arguments over the network in clear: " +
+				"add `bind 127.0.0.1`, or give its site a name so that it is served over TLS")
+		}
 		if !slices.Contains(firma.Consoles, address) {
 			firma.Consoles = append(firma.Consoles, address)
 		}
@@ -78,6 +84,8 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	}
 	return nil
 }
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // liveProxies reads the config in force, since a handler also serves for a config that then fails.
 func liveProxies(storage vault.Storage) (proxies []console.Proxy) {

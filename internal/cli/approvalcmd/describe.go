@@ -3,6 +3,7 @@ package approvalcmd
 import (
 	"fmt"
 	"io"
+	"path"
 	"strings"
 	"time"
 
@@ -17,7 +18,7 @@ func describe(out io.Writer, request approval.Request) {
 	fmt.Fprintf(out, "%s  %s asks for %s  %s\n", paint(term.Bold, request.ID), term.Text(request.Agent), term.Text(toolNames(request.Resources)),
 		paint(term.Dim, "(expires in "+time.Until(request.Expires).Round(time.Second).String()+")"))
 	for _, reason := range request.Reasons {
-		fmt.Fprintln(out, "  Held because", term.Text(reason))
+		fmt.Fprintln(out, "  Held:", term.Text(reason))
 	}
 	if len(request.Actions) == 0 {
 		fmt.Fprintln(out, " ", paint(term.Yellow, "Its arguments were lost when the proxy restarted. They return if the agent sends it again."))
@@ -60,7 +61,7 @@ func toolNames(resources []string) string {
 	names := make([]string, len(resources))
 	for i, resource := range resources {
 		if names[i] = resource; strings.HasPrefix(resource, "composio://") {
-			names[i] = resource[strings.LastIndexByte(resource, '/')+1:]
+			names[i] = path.Base(resource)
 		}
 	}
 	return strings.Join(names, ", ")

@@ -20,7 +20,10 @@ export async function refreshActivity() {
   shownFilter = String(filter);
   const key = (request) => request.seq + request.time;
   rows = new Map(activity.requests.map((request) => [key(request), rows.get(key(request)) ?? row(request)]));
-  list.replaceChildren(...rows.values());
+  // Rows that stay are not put in again, which would cost a click or a selection.
+  const kept = new Set(rows.values());
+  for (const old of [...list.children]) if (!kept.has(old)) old.remove();
+  [...kept].forEach((node, i) => node === list.children[i] || list.insertBefore(node, list.children[i] ?? null));
   byId("no-requests").hidden = rows.size > 0;
   setText(byId("no-requests"), filter.some(([, value]) => value) ? "No recent request matches." : "No requests yet. Start an agent with caddy firma run.");
 }
@@ -92,7 +95,8 @@ function row(request) {
 
 function particulars(request) {
   const pairs = [
-    ["Request", `${request.id} (event ${request.seq})`.trim()],
+    ["Request", request.id],
+    ["Event", String(request.seq)],
     ["Time", moment(request.time)],
     ["Outcome", outcome(request)],
     ["Approved", request.approval && `by ${request.approval.by} at ${moment(request.approval.at)}`],

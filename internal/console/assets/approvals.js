@@ -27,7 +27,7 @@ class Card {
     this.approve.onclick = () => this.decide("approve");
     this.node = el("article.panel",
       el("div.heading", el("strong", untrusted(request.agent)), this.countdown),
-      el("p.because", "Held because ", untrusted(request.reasons.join("; "))),
+      el("p.because", "Held: ", untrusted(request.reasons.join("; "))),
       this.content,
       el("footer", this.status, this.reject, this.approve),
     );

@@ -73,9 +73,9 @@ function showHeader({ name, proxies, status }) {
 }
 
 function navigate() {
-  const link = location.hash.match(/^#token=(.+)/);
-  if (link) {
-    session.token = decodeURIComponent(link[1]);
+  const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
+  if (token) {
+    session.token = token;
     history.replaceState(null, "", location.pathname);
   }
   for (const name of views) {

@@ -9,8 +9,8 @@ const staleMillis = 15_000;
 let grid;
 let fetched = { version: "", at: 0, text: "" };
 
-export async function refreshMatrix({ policy, catalog, agents }) {
-  setText(byId("policy"), `${policy.sources.join(", ")}, ${plural(policy.rules, "rule")}`);
+export async function refreshMatrix({ mode, policy, catalog, agents }) {
+  setText(byId("policy"), `${policy.sources.join(", ")}, ${plural(policy.rules, "rule")}${mode === "monitor" ? ", not enforced in monitor mode" : ""}`);
   const version = String([session.proxy, policy.digest, catalog.digest, agents]);
   if (version === fetched.version && Date.now() - fetched.at < staleMillis) return;
   grid = await call("GET", "matrix");
@@ -58,6 +58,7 @@ function draw() {
     return el("tr", name, cells.map(cellNode));
   });
   fill(byId("matrix"), el("thead", el("tr", el("th", "Tool", el("small", `${rows.length} shown`)), grid.agents.map(heading))), el("tbody", rows));
+  byId("matrix").style.setProperty("--agents", grid.agents.length);
   byId("no-tools").hidden = rows.length > 0;
 }
 
