@@ -51,12 +51,6 @@ func NewSigner(seed vault.Secret) *Signer {
 	return &Signer{ed25519.NewKeyFromSeed(seed[:])}
 }
 
-// Issue signs a token that outlives any block of its agent; where the config is known, use Directory.Issue.
-// Without a session, the token starts one of its own.
-func (s *Signer) Issue(agent, session string, rights Rights, lifetime time.Duration) (string, Token, error) {
-	return (&Directory{signer: s}).Issue(agent, session, rights, lifetime)
-}
-
 // Issue signs a token, which ends with its agent's block if there is one. Without a session, it starts one of its own.
 func (d *Directory) Issue(agent, session string, rights Rights, lifetime time.Duration) (string, Token, error) {
 	if lifetime < time.Second || lifetime > MaxLifetime {

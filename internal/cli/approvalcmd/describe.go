@@ -32,7 +32,7 @@ func describe(out io.Writer, request approval.Request) {
 		// In parentheses, which no argument's path can be.
 		fields := []layout.Field{
 			{Name: "(To)", Value: strings.Join(a.Recipients, ", ")}, {Name: "(Channels)", Value: strings.Join(a.Channels, ", ")},
-			{Name: "(User)", Value: a.User}, {Name: "(Account)", Value: a.Account}, {Name: "(Prose)", Value: a.Text},
+			{Name: "(User)", Value: a.User}, {Name: "(Account)", Value: a.Account}, {Name: "(Request)", Value: a.Text},
 		}
 		for _, field := range fields {
 			if field.Value != "" {

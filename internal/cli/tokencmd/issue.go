@@ -98,7 +98,11 @@ func issueFromStorage(ctx context.Context, p *project.Project, request api.Token
 	if err != nil {
 		return issued, err
 	}
+	directory, err := capability.NewDirectory(p.Proxy.Agents, true, capability.NewSigner(seed))
+	if err != nil {
+		return issued, err
+	}
 	lifetime := time.Duration(request.TTLSeconds) * time.Second
-	issued.Secret, issued.Token, err = capability.NewSigner(seed).Issue(request.Agent, request.Session, request.Rights, lifetime)
+	issued.Secret, issued.Token, err = directory.Issue(request.Agent, request.Session, request.Rights, lifetime)
 	return issued, err
 }

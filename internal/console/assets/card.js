@@ -32,7 +32,7 @@ function action(call, fields) {
       ["Channels", reach(call.channels)],
       ["Account", call.account && value(call.account)],
       ["User", call.user && value(call.user)],
-      ["Prose", call.text && value(call.text)],
+      ["Request", call.text && value(call.text)],
     ])),
     el("dl.arguments", fields.map((field) => [el("dt", untrusted(field.name)), el("dd", value(field.value))])),
     call.truncated && el("p.notice.warn", "Too large to show whole. Parts are cut short or left out here, and would still be sent."),
