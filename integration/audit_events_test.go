@@ -57,21 +57,18 @@ func TestAuditEventsTellTheStory(t *testing.T) {
 	digests := regexp.MustCompile(`"policy_digest":"(\w+)","catalog_digest":"(\w+)"`)
 	var got []string
 	for _, e := range events[:9] {
-		if e.Decision != "allow" {
-			e.Parent = ""
-		}
 		got = append(got, fmt.Sprintf("%s %s %s %d/%d request=%d parent=%d %.5s", e.Decision, e.Reason, e.Outcome,
 			e.BatchIndex, e.BatchSize, place(e.RequestID), place(e.Parent), e.Account))
 	}
 	want := []string{
 		"allow  responded 0/1 request=0 parent=-1 ",
-		"abort batch_atomicity not_sent 0/2 request=1 parent=-1 ",
-		"deny policy_denied not_sent 1/2 request=1 parent=-1 ",
+		"abort batch_atomicity not_sent 0/2 request=1 parent=0 ",
+		"deny policy_denied not_sent 1/2 request=1 parent=0 ",
 		"allow  responded 0/3 request=3 parent=0 hmac:",
 		"allow  responded 1/3 request=3 parent=3 ",
 		"allow  responded 2/3 request=3 parent=4 hmac:",
-		"pass  responded 0/1 request=6 parent=-1 ",
-		"deny address_forbidden not_sent 0/1 request=7 parent=-1 ",
+		"pass  responded 0/1 request=6 parent=5 ",
+		"deny address_forbidden not_sent 0/1 request=7 parent=5 ",
 		"allow  responded 0/1 request=8 parent=5 ca_wo",
 	}
 	if !slices.Equal(got, want) {

@@ -75,7 +75,7 @@ func TestAuditAndLogsKeepNoSecret(t *testing.T) {
 			answerMarked := func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Set-Cookie", mark("id=§"))
 				w.Header().Set("Content-Type", "application/json")
-				io.WriteString(w, mark(`{"data":"§","mcp":{"url":"https://example.com/§"}}`))
+				_, _ = io.WriteString(w, mark(`{"data":"§","mcp":{"url":"https://example.com/§"}}`))
 			}
 			plain := httptest.NewServer(http.HandlerFunc(answerMarked))
 			defer plain.Close()
@@ -109,7 +109,7 @@ func TestAuditAndLogsKeepNoSecret(t *testing.T) {
 					}
 				}
 			}
-			for _, start := range []string{"GET /§?§", "GET http://%§"} {
+			for _, start := range []string{"CONNECT backend.composio.dev:443", "CONNECT " + plainAddr, "GET /§?§", "GET http://%§"} {
 				if answer := proxy.sendRaw(mark(start), headers); holdsMark(answer) {
 					t.Errorf("%s got %s", start, answer)
 				}

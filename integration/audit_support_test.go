@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/firma-composio/caddy-firma/integration/harness"
 )
 
@@ -93,14 +91,11 @@ func (p auditedProxy) wantWholeLog() map[string]int {
 		}
 	}
 	for _, request := range p.Upstream.Executions() {
-		var body struct {
-			User string `json:"user_id"`
+		user := request.Header.Get("X-Tag")
+		if outcome := outcomeOf[user]; outcome != "responded" && outcome != "unknown" {
+			p.t.Fatalf("the stand-in received %s, whose event has outcome %q", user, outcome)
 		}
-		p.must(json.Unmarshal(request.Body, &body))
-		if outcome := outcomeOf[body.User]; outcome != "responded" && outcome != "unknown" {
-			p.t.Fatalf("the stand-in received %s, whose event has outcome %q", body.User, outcome)
-		}
-		outcomeOf[body.User] = "received already"
+		outcomeOf[user] = "received already"
 	}
 	for user, outcome := range outcomeOf {
 		if outcome == "responded" {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,6 +45,26 @@ func TestOperatingChecksDisturbNothing(t *testing.T) {
 	}
 	proxy.Stop()
 	proxy.wantWholeLog()
+}
+
+func TestOperatingFailedConfigRetiresNothing(t *testing.T) {
+	t.Parallel()
+	proxy := startTagged(t, "rotate_size 1")
+	proxy.call(proxy.Client(harness.Caller{}))
+	proxy.Stop()
+	archive, files, keys := proxy.AuditDir, proxy.logFiles(), proxy.Firma("audit", "keys").OK()
+
+	proxy.AuditDir = t.TempDir()
+	proxy.Configure(harness.Config{})
+	proxy.Start()
+	proxy.AuditDir = archive
+	if answer := proxy.Load(proxy.failingConfigs("retain 1ms\nrotate_key 1ms")["loading config loader"]); answer.Status == http.StatusOK {
+		t.Fatal("the config loaded")
+	}
+	proxy.Stop()
+	if !slices.Equal(proxy.logFiles(), files) || proxy.Firma("audit", "keys").OK() != keys {
+		t.Errorf("a config that failed replaced the key, or left %v of %v", proxy.logFiles(), files)
+	}
 }
 
 func TestOperatingPatchesTheJSON(t *testing.T) {

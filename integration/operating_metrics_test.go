@@ -2,7 +2,9 @@ package integration
 
 import (
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +24,9 @@ var watchedDelete = harness.Tool("GOOGLECALENDAR_DELETE_EVENT", `{"event_id":"1"
 
 func TestOperatingMetrics(t *testing.T) {
 	t.Parallel()
-	proxy := newAudited(t, watchedConfig, "")
+	scraped, scrapeAddr := watchedConfig, harness.FreeAddr(t)
+	scraped.Sites = "http://" + scrapeAddr + " {\nbind 127.0.0.1\nmetrics\n}"
+	proxy := newAudited(t, scraped, "")
 	proxy.Start()
 	config := proxy.Adapt()
 	client, stranger := proxy.Client(harness.Caller{}), proxy.Client(harness.Caller{Agent: "who", Secret: "wrong"})
@@ -39,7 +43,7 @@ func TestOperatingMetrics(t *testing.T) {
 	proxy.load(strings.Replace(config, `"handler":"firma_gate"`, `"handler":"firma_gate","mode":"monitor"`, 1))
 	client.Direct(harness.Send)
 	proxy.AwaitEvents(31)
-	proxy.Load(strings.Replace(config, "permit", "permyt", 1))
+	proxy.Load(strings.Replace(config, "firma_proxy", "firma_proxi", 1)) // fails, but replaces the admin endpoint
 
 	decisions := func(class, decision, reason string) string {
 		return fmt.Sprintf("firma_decisions_total{class=%q,decision=%q,reason=%q}", class, decision, reason)
@@ -62,6 +66,12 @@ func TestOperatingMetrics(t *testing.T) {
 	})
 	if !maps.Equal(got, want) {
 		t.Errorf("metrics are\n%v, want\n%v", got, want)
+	}
+	response, err := (&http.Client{Transport: new(http.Transport)}).Get("http://" + scrapeAddr)
+	proxy.must(err)
+	defer response.Body.Close()
+	if text, _ := io.ReadAll(response.Body); !strings.Contains(string(text), "firma_audit_healthy 1") {
+		t.Errorf("a site of their own serves %s", text)
 	}
 }
 

@@ -19,7 +19,8 @@ func Scale(short, long int) int {
 var tags atomic.Int64
 
 // Tagged makes a read for a user that no other call names, so that the stand-in's record
-// and, with clear_selectors, the log can be matched call by call.
+// and, with clear_selectors, the log can be matched call by call. The header X-Tag
+// repeats the user, for a request whose body is cut short.
 func (c *Client) Tagged() (user string, answer Answer, err error) {
 	catalog, err := builtIn()
 	if err != nil {
@@ -27,7 +28,7 @@ func (c *Client) Tagged() (user string, answer Answer, err error) {
 	}
 	user = fmt.Sprintf("tag-%d", tags.Add(1))
 	answer, err = c.Try(http.MethodPost, "/api/v3.1/tools/execute/"+Read.Slug,
-		fmt.Sprintf(`{"user_id":%q,"version":%q,"arguments":%s}`, user, catalog.Tool(Read.Slug).Version, Read.Arguments))
+		fmt.Sprintf(`{"user_id":%q,"version":%q,"arguments":%s}`, user, catalog.Tool(Read.Slug).Version, Read.Arguments), "X-Tag: "+user)
 	return user, answer, err
 }
 
