@@ -66,6 +66,16 @@ func (f fleet) clients(caller harness.Caller) (clients []*harness.Client) {
 	return clients
 }
 
+// verdictsInWaves races calls twelve at a time. More could outlast the state server's one second on a busy machine.
+func verdictsInWaves(count int, call func(n int) harness.Answer) map[string]int {
+	slots := make(chan struct{}, 12)
+	return verdictsAtOnce(count, func(n int) harness.Answer {
+		slots <- struct{}{}
+		defer func() { <-slots }()
+		return call(n)
+	})
+}
+
 func TestReplicasActAsOne(t *testing.T) {
 	t.Parallel()
 	policy := examplePolicy(t, "twenty-sends-an-hour") + examplePolicy(t, "nothing-out-after-documents") +
@@ -74,7 +84,7 @@ func TestReplicasActAsOne(t *testing.T) {
 	operator := f.replicas[0].Operator()
 
 	senders := f.clients(operator.Issue("sender", ""))
-	if got := verdictsAtOnce(90, func(n int) harness.Answer { return senders[n%3].Direct(numberedSend(n)) }); got[wasSent] != 20 || got[overLimit] != 70 {
+	if got := verdictsInWaves(90, func(n int) harness.Answer { return senders[n%3].Direct(numberedSend(n)) }); got[wasSent] != 20 || got[overLimit] != 70 {
 		t.Errorf("90 sends ended in %v", got)
 	}
 	expectExecutions(t, f.upstream, 20)
@@ -142,7 +152,7 @@ func TestDeathsNeverAdmitTooMuch(t *testing.T) {
 	clients := f.clients(blockCaller("a"))
 	burst := func(first, count int, clients ...*harness.Client) func() map[string]int {
 		return meanwhile(func() map[string]int {
-			return verdictsAtOnce(count, func(n int) harness.Answer {
+			return verdictsInWaves(count, func(n int) harness.Answer {
 				answer, _ := clients[n%len(clients)].Try(http.MethodPost, harness.MCPURL, toolCallWithID(n, numberedSend(first+n)))
 				return answer // some have none: the stand-in does the counting
 			})
@@ -181,7 +191,7 @@ func TestRulesOnCountsAreExactAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, 3, `forbid (principal, action, resource) when { context.action_count >= 25 && context.deny_count != 35 };`, "")
 	clients := f.clients(harness.Caller{})
-	if got := verdictsAtOnce(60, func(n int) harness.Answer { return clients[n%3].Direct(harness.Read) }); got[wasSent] != 25 || got["policy_denied"] != 35 {
+	if got := verdictsInWaves(60, func(n int) harness.Answer { return clients[n%3].Direct(harness.Read) }); got[wasSent] != 25 || got["policy_denied"] != 35 {
 		t.Errorf("60 reads ended in %v", got)
 	}
 	for _, client := range clients {

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 
@@ -50,7 +51,8 @@ func clientOptions(o Options) (*redis.Options, error) {
 	config.Password = cmp.Or(o.Password, config.Password)
 	config.MaxRetries, config.DialerRetries = -1, 1
 	config.DialTimeout, config.ContextTimeoutEnabled = patience, true
-	config.PoolSize = 64
+	// The server runs one script at a time, and a burst that opens many connections can spend its whole patience on handshakes.
+	config.PoolSize = 16
 	config.Protocol, config.DisableIdentity = 2, true
 	config.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return config, nil
@@ -94,6 +96,9 @@ func (s *Store) explain(err error) error {
 		return err
 	}
 	config, text := s.client.Options(), err.Error()
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		text = failed.Op + ": " + failed.Err.Error() // without the local port, so that the log says it once
+	}
 	if config.Password != "" {
 		text = strings.ReplaceAll(text, config.Password, "…")
 	}
