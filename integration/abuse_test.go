@@ -27,7 +27,7 @@ type pressure struct {
 
 func chosenPressure() pressure {
 	if os.Getenv("FIRMA_TEST_LONG") == "1" {
-		return pressure{maxBody: 16 << 20, maxBuffered: 256 << 20, ceiling: 1 << 30, uploads: 128, tunnels: 5000, refusals: 100_000}
+		return pressure{maxBody: 16 << 20, maxBuffered: 256 << 20, ceiling: 1 << 30, uploads: 200, tunnels: 5000, refusals: 100_000}
 	}
 	return pressure{maxBody: 1 << 20, maxBuffered: 8 << 20, ceiling: 192 << 20, uploads: 192, tunnels: 200, refusals: 2000}
 }
@@ -43,7 +43,7 @@ func uploadHead(framing string) string {
 }
 
 // peakMemory is the most that the proxy has had resident, or zero where that says nothing.
-func peakMemory(t *testing.T, proxy *harness.Proxy) int {
+func peakMemory(t testing.TB, proxy *harness.Proxy) int {
 	if runtime.GOOS != "linux" || os.Getenv("FIRMA_TEST_RACE_BINARY") == "1" {
 		return 0
 	}
@@ -128,6 +128,22 @@ func TestAbuseStaysWithinMemory(t *testing.T) {
 		for _, body := range []string{strings.Repeat("[", load.maxBody), "[" + strings.Repeat("0,", load.maxBody/2-2) + "0]"} {
 			if answer := client.Do(http.MethodPost, executePath, body); answer.Reason != "malformed_payload" {
 				t.Errorf("%.9s got %d %s", body, answer.Status, answer.Body)
+			}
+		}
+	})
+
+	whileServing(t, proxy, "many bodies whose index is larger than they are", func() {
+		body, conns := "["+strings.Repeat("0,", 450_000)+"0]", make([]*harness.Conn, min(load.uploads, load.maxBuffered>>20))
+		for i := range conns {
+			conns[i] = proxy.Inside().Send(uploadHead(fmt.Sprint("Content-Length: ", len(body))))
+			_, _ = io.WriteString(conns[i], body[:len(body)-1]) // it may be refused already
+		}
+		for _, conn := range conns {
+			_, _ = io.WriteString(conn, "]")
+		}
+		for _, conn := range conns {
+			if answer := conn.Answer(); answer.Reason != "malformed_payload" && answer.Reason != "overloaded" {
+				t.Errorf("got %d %s", answer.Status, answer.Body)
 			}
 		}
 	})

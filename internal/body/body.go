@@ -63,6 +63,7 @@ type Buffer struct {
 	pooled       *[]byte
 	budget       *Budget
 	small, large int64 // held from the budget
+	reserved     int64 // the part of large that Charge has yet to settle
 }
 
 // Bytes is valid until Release.
@@ -70,7 +71,6 @@ func (b *Buffer) Bytes() []byte { return b.data }
 
 var (
 	overloaded = &action.Refusal{Code: action.Overloaded, Why: "the proxy has no room for another request body", Fix: "try again shortly"}
-	neverFits  = &action.Refusal{Code: action.BodyTooLarge, Why: "the request body has more values than the proxy has room for", Fix: "send less, or ask the operator to raise max_buffered"}
 	incomplete = &action.Refusal{Code: action.BodyIncomplete, Why: "the request body stalled or broke off", Fix: "send it again, whole"}
 )
 
@@ -101,26 +101,12 @@ func (b *Buffer) Read(ctx context.Context, budget *Budget, source io.Reader, dec
 	if declared > budget.maxSize {
 		return budget.tooLarge()
 	}
-	return nil
+	return b.reserveIndex(ctx)
 }
 
 func (b *Budget) tooLarge() *action.Refusal {
 	return action.Refuse(action.BodyTooLarge, "upload large content as a file, or ask the operator to raise max_body",
 		"the request body is over %s", humanize.IBytes(uint64(b.maxSize)))
-}
-
-// Charge counts memory that was derived from the body against the same budget.
-func (b *Buffer) Charge(ctx context.Context, size int64) *action.Refusal {
-	switch {
-	case size <= smallSize:
-	case b.large+size > b.budget.maxLarge:
-		return neverFits
-	case acquire(ctx, b.budget.large, size):
-		b.large += size
-	default:
-		return overloaded
-	}
-	return nil
 }
 
 func (b *Buffer) grow(ctx context.Context, size int64) bool {

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/jsontree"
 )
 
 func read(tb testing.TB, b *Buffer, budget *Budget, source io.Reader, declared int) action.Code {
@@ -96,4 +97,24 @@ func BenchmarkRead(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestRoomForTheIndexComesBeforeTheParse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const total = 4 << 20
+		budget, _ := NewBudget(1<<20, total)
+		wide := append(append([]byte("["), bytes.Repeat([]byte("0,"), 60_000)...), "0]"...)
+		var first, second Buffer
+		readWide := func(b *Buffer) action.Code { return read(t, b, budget, bytes.NewReader(wide), len(wide)) }
+		if got := [...]action.Code{readWide(&first), readWide(&second)}; got != [...]action.Code{"", action.Overloaded} {
+			t.Errorf("before the first was parsed, got %q", got)
+		}
+		second.Release()
+		if refusal, got := first.Charge(t.Context(), 60_002*jsontree.NodeSize), readWide(&second); refusal != nil || got != "" {
+			t.Errorf("afterwards, got %v and %q", refusal, got)
+		}
+		first.Release()
+		second.Release()
+		expectAllReturned(t, budget, total)
+	})
 }
