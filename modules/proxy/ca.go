@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"reflect"
+	"sync"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddypki"
@@ -51,16 +53,25 @@ func (h *Handler) provisionCA(ctx caddy.Context) error {
 	if chain := ca.IntermediateCertificateChain(); chain[len(chain)-1].CheckSignatureFrom(h.site.Root) != nil {
 		return fmt.Errorf("the intermediate of CA %q was not signed by its root: delete the intermediate from Caddy's storage to have it made anew", CAID)
 	}
-	h.site.Leaves = leaf.NewIssuer(func() ([]*x509.Certificate, crypto.Signer) {
-		// The two are read apart, and a renewal may come between them.
-		for {
-			chain, key := ca.IntermediateCertificateChain(), ca.IntermediateKey()
-			if chain[0] == ca.IntermediateCertificateChain()[0] {
-				return chain, key
-			}
-		}
-	})
-	return nil
+	authority, err := authorityOf(ca)
+	h.site.Leaves = leaf.NewIssuer(authority)
+	return err
+}
+
+// authorityOf takes the CA's own lock. Caddy's accessors copy the CA before they
+// lock it, so by themselves they race with a renewal and can pair a chain with another's key.
+func authorityOf(ca *caddypki.CA) (leaf.Authority, error) {
+	field := reflect.ValueOf(ca).Elem().FieldByName("mu")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*sync.RWMutex]() {
+		return nil, errors.New("cannot follow the CA's renewals in this version of Caddy")
+	}
+	mu := (*sync.RWMutex)(field.UnsafePointer())
+	return func() ([]*x509.Certificate, crypto.Signer) {
+		mu.RLock()
+		now := *ca
+		mu.RUnlock()
+		return now.IntermediateCertificateChain(), now.IntermediateKey()
+	}, nil
 }
 
 var _ interface{ Site() *app.Site } = (*Handler)(nil)
