@@ -57,7 +57,7 @@ func TestAWriteWhoseStreamEndedEarlyIsNotSentAgain(t *testing.T) {
 	}
 
 	const progress = `data: {"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1}}` + "\n\n"
-	endings := map[string]func(){"reset": func() { panic(http.ErrAbortHandler) }}
+	endings := map[string]func(){"reset": func() { panic(http.ErrAbortHandler) }, "closed": func() {}}
 	for name, end := range endings {
 		upstream.Reset()
 		upstream.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {

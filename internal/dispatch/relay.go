@@ -109,7 +109,9 @@ func (s *Stage) copyAnswer(x *exchange.Exchange, source io.Reader, isStream, flu
 			}
 		}
 		if errors.Is(readErr, io.EOF) {
-			return answered || wasThere, nil
+			// A stream can end in good order and without its result, which a compressed one does not show.
+			isWhole := !isStream || sawResult || x.Header()["Content-Encoding"] != nil
+			return answered || wasThere && isWhole, nil
 		}
 		if readErr != nil {
 			return answered, readErr
