@@ -117,12 +117,3 @@ func (p *Proxy) WriteFile(name, content string) {
 	p.t.Helper()
 	writeFile(p.t, filepath.Join(p.Dir, name), []byte(content))
 }
-
-// FreeAddr returns a loopback host:port on which nothing listens.
-func FreeAddr(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
