@@ -69,9 +69,9 @@ func TestConsoleInABrowser(t *testing.T) {
 
 	// A batch is one row, and a slug is text.
 	agent.Session(harness.SessionID, harness.Batch(harness.Read, harness.Tool(pageMarkup, `{}`)))
-	page.AwaitText("#requests details", "Batch of 2")
-	page.AwaitText("#requests details", "Aborted")
-	page.AwaitText("#requests details", pageMarkup)
+	page.AwaitText("#requests", "Batch of 2")
+	page.AwaitText("#requests", "Aborted")
+	page.AwaitText("#requests", pageMarkup)
 	page.Do(chromedp.SendKeys(chromedp.CSS("#text"), "unknown_tool"))
 	page.Await(`document.querySelectorAll("#requests details").length === 1`)
 	expect(`document.querySelectorAll("main img, main b").length`, "0")

@@ -133,11 +133,13 @@ func TestConsoleRefusesATokenThatAnAgentHolds(t *testing.T) {
 
 func TestConsoleSharesASiteWithTheProxy(t *testing.T) {
 	t.Parallel()
-	proxy := harness.Start(t, harness.Config{Site: "firma_console"})
+	proxy := harness.Start(t, harness.Config{Site: "firma_console\nhandle_path /under/* {\nfirma_console\n}"})
 	if answer := proxy.Client(harness.Caller{}).Direct(harness.Read); answer.Status != http.StatusOK {
 		t.Fatalf("got %+v", answer)
 	}
-	wantPrinted(t, consoleAt(t, strings.TrimSpace(proxy.Firma("console").OK())).get("matrix"), `"name":"local","policy_only":true`)
+	console := consoleAt(t, strings.TrimSpace(proxy.Firma("console").OK()))
+	wantPrinted(t, console.get("matrix"), `"name":"local","policy_only":true`)
+	wantPrinted(t, console.do(http.MethodGet, "under/api/overview").Body, `"name":"operator"`)
 }
 
 func TestConsoleFollowsTheLog(t *testing.T) {

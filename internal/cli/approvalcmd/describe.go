@@ -46,7 +46,8 @@ func describe(out io.Writer, request approval.Request) {
 			fmt.Fprintln(out, " ", paint(term.Yellow, "Too large to show whole: parts are cut short or left out, and would be sent all the same."))
 		}
 	}
-	fmt.Fprintf(out, "\n  %s\n\n", paint(term.Dim, "caddy firma approvals approve|reject "+request.ID))
+	fmt.Fprintf(out, "\n  %s\n  %s\n\n",
+		paint(term.Dim, "caddy firma approvals approve "+request.ID), paint(term.Dim, "caddy firma approvals reject "+request.ID))
 }
 
 func describeField(out io.Writer, paint term.Painter, field layout.Field) {
