@@ -15,6 +15,14 @@ import (
 // is the control of an experiment: what the same client does without the proxy.
 func Ungoverned(t testing.TB, upstream *standin.Server) *Client {
 	t.Helper()
+	caFile := filepath.Join(t.TempDir(), "ca.pem")
+	writeFile(t, caFile, upstream.CA())
+	return newClient(t, Outside(t, upstream), caFile, Caller{})
+}
+
+// Outside returns the host:port of a proxy that stands for the internet: every tunnel leads to upstream.
+func Outside(t testing.TB, upstream *standin.Server) string {
+	t.Helper()
 	relay := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		server, err := net.Dial("tcp", upstream.Addr()) // whatever host was asked for
 		if err != nil {
@@ -36,7 +44,5 @@ func Ungoverned(t testing.TB, upstream *standin.Server) *Client {
 		_, _ = io.Copy(client, server)
 	}))
 	t.Cleanup(relay.Close)
-	caFile := filepath.Join(t.TempDir(), "ca.pem")
-	writeFile(t, caFile, upstream.CA())
-	return newClient(t, relay.Listener.Addr().String(), caFile, Caller{})
+	return relay.Listener.Addr().String()
 }

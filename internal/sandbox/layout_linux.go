@@ -29,7 +29,7 @@ func layOut(spec Spec, cwd, self string, attach func([]byte) string) ([]string, 
 	if err := l.resolve(spec, self); err != nil {
 		return nil, err
 	}
-	if err := l.check(cwd); err != nil {
+	if err := l.check(); err != nil {
 		return nil, err
 	}
 
@@ -43,10 +43,14 @@ func layOut(spec Spec, cwd, self string, attach func([]byte) string) ([]string, 
 			l.add(real, "--tmpfs")
 		}
 	}
-	for _, path := range append([]string{cwd, self}, spec.Read...) {
+	needed := []string{self, spec.Shown}
+	for i, path := range slices.Concat(needed, []string{cwd}, spec.Read) {
 		real, _, err := follow(path)
 		if err != nil {
 			return nil, err
+		}
+		if i >= len(needed) && within(real, l.hidden...) {
+			return nil, fmt.Errorf("%s is hidden in the sandbox, since keys or records are kept there", path)
 		}
 		if within(real, l.hidden...) || within(real, covered...) && !within(real, l.write...) {
 			l.add(real, "--ro-bind", real)
@@ -111,10 +115,7 @@ func (l *layout) resolve(spec Spec, self string) error {
 	return nil
 }
 
-func (l *layout) check(cwd string) error {
-	if within(cwd, l.hidden...) {
-		return fmt.Errorf("the working folder %s is hidden in the sandbox, since the proxy keeps its keys or records there", cwd)
-	}
+func (l *layout) check() error {
 	for _, dir := range l.write {
 		if slices.Contains(l.fixed, dir) || within(dir, slices.Concat(l.sealed, l.hidden)...) {
 			return fmt.Errorf("%s cannot be writable, since the proxy's program, config, policy or records are found there: name a folder of its own, such as ./out", dir)
@@ -128,17 +129,18 @@ func (l *layout) check(cwd string) error {
 
 // protect makes guarded folders read-only inside writable ones. Each folder on the way
 // becomes a mount point, which cannot be renamed to put another in its place.
+// Nothing is mounted in a hidden folder, since that would show it again.
 func (l *layout) protect() {
 	readOnly := slices.Concat(l.fixed, l.sealed)
 	for _, path := range slices.Concat(readOnly, l.hidden) {
 		for dir := filepath.Dir(path); within(dir, l.write...); dir = filepath.Dir(dir) {
-			if nearest(dir, l.write) > nearest(dir, readOnly) {
+			if nearest(dir, l.write) > nearest(dir, readOnly) && !within(dir, l.hidden...) {
 				l.add(dir, "--bind", dir)
 			}
 		}
 	}
 	for _, path := range readOnly {
-		if within(path, l.write...) {
+		if within(path, l.write...) && !within(path, l.hidden...) {
 			l.add(path, "--ro-bind", path)
 		}
 	}

@@ -15,7 +15,9 @@ type Spec struct {
 	// Proxy is the proxy's host:port. Inside, it is on the same port of 127.0.0.1.
 	Proxy string
 
-	// Read lists paths to show although they are in a Hidden folder, or in one that the sandbox has to itself.
+	// Shown is a folder to show even if it is in a Hidden one.
+	Shown string
+	// Read lists paths to show although they are in a folder that the sandbox has to itself, such as /tmp.
 	Read []string
 	// Write lists the folders that can be changed.
 	Write []string

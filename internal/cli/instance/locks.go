@@ -94,19 +94,19 @@ func (s Slot) InUse() bool {
 // Occupy marks the slot as running until the file is closed.
 func (s Slot) Occupy() (*os.File, error) { return lock(s.Path(aliveFile), unix.LOCK_EX) }
 
-// AwaitIdle returns when the proxy should stop: its time is up, or its slot was deleted.
+// AwaitIdle returns when the proxy should stop: its time is up, or its record is gone.
 // No lease is granted until the file, if there is one, is closed.
 func (s Slot) AwaitIdle() *os.File {
 	isDue := func() bool {
 		record, err := s.Read()
-		return errors.Is(err, os.ErrNotExist) || err == nil && time.Since(record.Used).Seconds() >= record.LingerSeconds
+		return err != nil || time.Since(record.Used).Seconds() >= record.LingerSeconds
 	}
 	for ; ; time.Sleep(100 * time.Millisecond) {
 		if !isDue() {
 			continue
 		}
 		door, err := lock(s.Path(leaseFile), unix.LOCK_EX|unix.LOCK_NB)
-		if errors.Is(err, os.ErrNotExist) || err == nil && isDue() { // a run may have come and gone meanwhile
+		if !errors.Is(err, unix.EWOULDBLOCK) && isDue() { // a run may have come and gone meanwhile
 			return door
 		}
 		door.Close()

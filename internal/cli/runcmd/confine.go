@@ -20,7 +20,7 @@ func (r *run) confinement() (sandbox.Spec, error) {
 	served := r.access.project
 	spec := sandbox.Spec{
 		Enter: []string{"firma", enterCommand}, Init: []string{"firma", initCommand}, Proxy: r.access.address,
-		Read: append([]string{clientDir()}, r.read...), Write: r.write,
+		Shown: clientDir(), Read: r.read, Write: r.write,
 		// Held even without a config, or the command could write one for the next run.
 		Fixed:    []string{filepath.Dir(r.written.Place()), r.written.Place()},
 		Hidden:   slices.Concat([]string{caddy.AppDataDir(), r.access.status.Audit.Folder}, r.secrets.Files),

@@ -1,0 +1,75 @@
+package integration
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/firma-composio/caddy-firma/integration/harness"
+	"github.com/firma-composio/caddy-firma/internal/standin"
+)
+
+func caddyfileOf(t *testing.T, p *harness.Proxy) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(p.Dir, "Caddyfile"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestConfigWritesAProjectThatRuns(t *testing.T) {
+	t.Parallel()
+	p := harness.Newcomer(t, standin.Options{})
+	p.Firma("run", "--", "sh", "-c", shellCall(harness.Read)).OK()
+	p.Firma("config", "--profile", "read-only", "--mapping", "composio").OK()
+	if written, formatted := caddyfileOf(t, p), p.Caddy("fmt").Stdout; written != formatted {
+		t.Errorf("caddy fmt changes\n%s\ninto\n%s", written, formatted)
+	}
+	p.Caddy("validate").OK()
+	wantPrinted(t, p.Firma("run", "--profile", "read-only", "--linger=0", "--", "sh", "-c", shellCall(harness.Send)).OK(), "403 policy_denied")
+	wantPrinted(t, p.Firma("audit", "query", "--json").OK(), "GMAIL_FETCH_EMAILS", "GMAIL_SEND_EMAIL")
+	wantPrinted(t, p.Firma("config", "--profile", "backend").OK(), "kept Caddyfile", "backend is not applied")
+	wantPrinted(t, p.Firma("config", "--mapping", "compsio").Stderr, `"composio"`)
+}
+
+func TestConfigOnlyAdds(t *testing.T) {
+	t.Parallel()
+	for name, original := range map[string]string{
+		"bare directive":  ":8080 {\n\tfirma_composio # ours\n}",
+		"CRLF and a mark": "\ufeff# été\r\n:8080 {\r\n  firma_composio {\r\n    profile read-only\r\n  }\r\n}\r\n",
+		"another site":    "{\n\tdebug\n}\n\nhttp://localhost:9000 {\n\trespond \"}\"\n}\n",
+		"only a comment":  "# to come\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := harness.ForRun(t, harness.Config{})
+			p.WriteFile("Caddyfile", original)
+			p.Firma("config").OK()
+			edited := caddyfileOf(t, p)
+			wantPrinted(t, edited, "admin \"unix/", "require_identity", "api_key {env.COMPOSIO_API_KEY}", "firma_console")
+			rest := original
+			for i := 0; i < len(edited) && rest != ""; i++ {
+				rest = strings.TrimPrefix(rest, edited[i:i+1])
+			}
+			hasCRLF := strings.Contains(original, "\r\n")
+			if rest != "" || hasCRLF && (strings.Count(edited, "\n") != strings.Count(edited, "\r\n") || !strings.HasPrefix(edited, "\ufeff")) {
+				t.Errorf("%q became %q", original, edited)
+			}
+			p.Caddy("validate").OK()
+			if p.Firma("config").OK(); caddyfileOf(t, p) != edited {
+				t.Errorf("a second config changed the file to %q", caddyfileOf(t, p))
+			}
+		})
+	}
+}
+
+func TestConfigLeavesABrokenFileAlone(t *testing.T) {
+	t.Parallel()
+	p := harness.ForRun(t, harness.Config{Lines: "polcy x"})
+	original := caddyfileOf(t, p)
+	if result := p.Firma("config"); result.Code == 0 || caddyfileOf(t, p) != original || !strings.Contains(result.Stderr, `"policy"`) {
+		t.Errorf("status %d: %s", result.Code, result.Stderr)
+	}
+}
