@@ -126,13 +126,13 @@ func New(w http.ResponseWriter, r *http.Request) *Exchange {
 	x := pool.Get().(*Exchange)
 	x.ResponseWriter, x.Request, x.Started = w, r, time.Now()
 	x.Outcome.Result, x.Fate = audit.NotSent, state.Unspent
-	x.Context = x.Watch.start(r.Context(), w)
+	x.Context = x.watch(r.Context(), w)
 	return x
 }
 
 // Release ends the exchange. Nothing may use it afterwards.
 func (x *Exchange) Release() {
-	x.Watch.stop()
+	x.unwatch()
 	x.ReleaseBody()
 	x.Call.Reset()
 	clear(x.Verdicts)

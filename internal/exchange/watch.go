@@ -35,7 +35,7 @@ const (
 
 var epoch = time.Now()
 
-func (w *Watch) start(parent context.Context, client http.ResponseWriter) context.Context {
+func (w *Watch) watch(parent context.Context, client http.ResponseWriter) context.Context {
 	ctx, cancel := context.WithCancelCause(parent)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -43,7 +43,7 @@ func (w *Watch) start(parent context.Context, client http.ResponseWriter) contex
 	return ctx
 }
 
-func (w *Watch) stop() {
+func (w *Watch) unwatch() {
 	w.deadline.Store(0)
 	w.openEnded.Store(false)
 	w.mu.Lock()

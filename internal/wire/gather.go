@@ -123,7 +123,7 @@ func (g *Gather) Close() error {
 	case !flushing:
 		return g.Conn.Close()
 	}
-	_ = g.Conn.SetReadDeadline(longAgo)
+	_ = g.SetReadDeadline(longAgo)
 	return g.Conn.SetWriteDeadline(time.Now().Add(lingerTime))
 }
 
@@ -137,4 +137,4 @@ func (g *Gather) SetWriteDeadline(t time.Time) error {
 }
 
 // SetDeadline sets only the read deadline.
-func (g *Gather) SetDeadline(t time.Time) error { return g.Conn.SetReadDeadline(t) }
+func (g *Gather) SetDeadline(t time.Time) error { return g.SetReadDeadline(t) }
