@@ -31,6 +31,10 @@ func TestConfigWritesAProjectThatRuns(t *testing.T) {
 	wantPrinted(t, p.Firma("run", "--profile", "read-only", "--linger=0", "--", "sh", "-c", shellCall(harness.Send)).OK(), "403 policy_denied")
 	wantPrinted(t, p.Firma("audit", "query", "--json").OK(), "GMAIL_FETCH_EMAILS", "GMAIL_SEND_EMAIL")
 	wantPrinted(t, p.Firma("config", "--profile", "backend").OK(), "kept Caddyfile", "backend is not applied")
+	if err := os.RemoveAll(filepath.Join(p.Dir, "policies")); err != nil {
+		t.Fatal(err)
+	}
+	wantPrinted(t, p.Firma("config").OK(), "wrote policies/generic.cedar", "kept Caddyfile")
 	wantPrinted(t, p.Firma("config", "--mapping", "compsio").Stderr, `"composio"`)
 }
 

@@ -175,6 +175,9 @@ func TestSandboxedSDKWorksOnOldAndNewNode(t *testing.T) {
 			p := harness.Newcomer(t, standin.Options{Hosts: []string{"files.example.com"}})
 			expectQuickstart(t, p, p.Firma(append(run, harness.Script("agent.mjs"))...))
 
+			const viaHTTPS = `require("https").get(process.argv[1], answer => console.log(answer.resume().headers["x-firma-reason"]))`
+			wantPrinted(t, p.Firma(append(run, "-e", viaHTTPS, harness.Backend+"/nowhere")...).OK(), "unsupported_route")
+
 			p.Upstream.SetStorageURL("https://files.example.com")
 			p.Upstream.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				if r.Host != "files.example.com" {

@@ -78,8 +78,12 @@ func (c *configurer) configure() error {
 		return fmt.Errorf("%s is not UTF-8, so nothing can be added to it: save it as UTF-8", c.path)
 	}
 	if c.text = string(original); len(c.tokens()) > 0 {
-		if err := c.load(c.text); err != nil {
-			return fmt.Errorf("%w; nothing was changed", err)
+		err := c.load(c.text)
+		if err != nil && strings.Contains(err.Error(), policyGlob+" matches no") {
+			err = cmp.Or(c.writePolicy(), c.load(c.text))
+		}
+		if err != nil {
+			return fmt.Errorf("%w; %s was not changed", err, c.path)
 		}
 	}
 

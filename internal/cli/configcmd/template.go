@@ -11,6 +11,8 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/instance"
 )
 
+const policyGlob = "policies/*.cedar"
+
 // The pieces of a Caddyfile. An existing one gets those that it lacks.
 const (
 	adminLines = `# Whoever reaches the admin endpoint can read the key, so it is a socket in a private folder.
@@ -23,8 +25,7 @@ require_identity
 api_key {env.COMPOSIO_API_KEY}
 `
 	policyLines = `# What agents may do. "caddy firma policy matrix" shows the effect, tool by tool.
-policy policies/*.cedar
-`
+policy ` + policyGlob + "\n"
 	recordLines = `# The signed log, and the store of limits, history and approvals. Each proxy needs its own.
 audit %s
 state %s

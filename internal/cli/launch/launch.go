@@ -165,9 +165,9 @@ func (w *plan) operators(ctx context.Context) (*Proxy, error) {
 
 // startedByRun reports whether a run's proxy, of this project or of a copy, has the project's admin socket.
 func startedByRun(p *project.Project) bool {
-	return p.Config.Admin != nil && slices.ContainsFunc(instance.All(), func(slot instance.Slot) bool {
+	return slices.ContainsFunc(instance.All(), func(slot instance.Slot) bool {
 		record, err := slot.Read()
-		return err == nil && record.Admin == p.Config.Admin.Listen && slot.Running()
+		return err == nil && record.Admin == adminListen(p) && slot.Running()
 	})
 }
 

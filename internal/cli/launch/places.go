@@ -67,11 +67,15 @@ func (w *plan) chooseAdmin(slot instance.Slot) (string, error) {
 	if admin, err := w.project.Admin(); err == nil && w.project.Path != "" && admin.Address.IsUnixNetwork() && !answers(admin.Address) {
 		socket := admin.Address.Host
 		if filepath.IsAbs(socket) && os.MkdirAll(filepath.Dir(socket), 0o700) == nil {
-			return cmp.Or(w.project.Config.Admin, &caddy.AdminConfig{Listen: caddy.DefaultAdminListen}).Listen, nil
+			return adminListen(w.project), nil
 		}
 	}
 	socket, err := slot.Socket()
 	return "unix/" + socket, err
+}
+
+func adminListen(p *project.Project) string {
+	return cmp.Or(cmp.Or(p.Config.Admin, &caddy.AdminConfig{}).Listen, caddy.DefaultAdminListen)
 }
 
 func answers(address caddy.NetworkAddress) bool {

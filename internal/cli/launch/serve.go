@@ -45,10 +45,10 @@ func (p *Proxy) start(want *plan, record *instance.Record, serve []string) (err 
 	input, err1 := json.Marshal(orders{p.slot, p.Served.JSON, want.secrets.variables})
 	self, err2 := os.Executable()
 	log, err3 := os.OpenFile(p.slot.Path(logFile), os.O_CREATE|os.O_TRUNC|os.O_WRONLY|os.O_APPEND, 0o600)
-	defer log.Close()
 	if err := errors.Join(err1, err2, err3, p.slot.Write(record)); err != nil {
 		return err
 	}
+	defer log.Close()
 
 	cmd := exec.Command(self, serve...)
 	cmd.Env = clientenv.Environ(append([]string{"NOTIFY_SOCKET"}, want.secrets.Withheld...), nil)
