@@ -105,6 +105,13 @@ func TestRunsProxyStopsByItself(t *testing.T) {
 	harness.Await(t, "the proxy to stop", func() bool { return strings.Contains(p.Firma("status").Stderr, "not running") })
 }
 
+func TestRunsProxyServesItsCommandWhenItsFolderIsMoved(t *testing.T) {
+	t.Parallel()
+	p := harness.ForRun(t, harness.Config{Policy: harness.PermitAll})
+	shell, slots := governedShell(t, p), filepath.Join(p.DataDir, "firma", "run")
+	shellPrints(t, shell, fmt.Sprintf("mv %[1]s %[1]s.old; sleep 0.3; mv %[1]s.old %[1]s; %[2]s", slots, shellCall(harness.Read)), "200")
+}
+
 func TestRunNeverBorrowsAnotherProfileOrKey(t *testing.T) {
 	t.Parallel()
 	p := harness.Newcomer(t, standin.Options{})

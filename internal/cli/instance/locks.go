@@ -91,24 +91,32 @@ func (s Slot) InUse() bool {
 	return isHeld(s.Path(leaseFile), unix.LOCK_EX) && !isHeld(s.Path(leaseFile), unix.LOCK_SH)
 }
 
-// Occupy marks the slot as running until the file is closed.
-func (s Slot) Occupy() (*os.File, error) { return lock(s.Path(aliveFile), unix.LOCK_EX) }
+// Occupant is a proxy's hold on its slot, which lasts until the process ends.
+type Occupant struct {
+	slot Slot
+	// lease stays open, so that runs are seen even if the folder is moved or deleted under them.
+	alive, lease *os.File
+}
 
-// AwaitIdle returns when the proxy should stop: its time is up, or its record is gone.
-// No lease is granted until the file, if there is one, is closed.
-func (s Slot) AwaitIdle() *os.File {
+// Occupy marks the slot as running.
+func (s Slot) Occupy() (*Occupant, error) {
+	alive, err1 := lock(s.Path(aliveFile), unix.LOCK_EX)
+	lease, err2 := os.Open(s.Path(leaseFile))
+	return &Occupant{s, alive, lease}, errors.Join(err1, err2)
+}
+
+// AwaitIdle returns once no run uses the proxy and its time is up or its record gone. No lease is granted after that.
+func (o *Occupant) AwaitIdle() {
 	isDue := func() bool {
-		record, err := s.Read()
+		record, err := o.slot.Read()
 		return err != nil || time.Since(record.Used).Seconds() >= record.LingerSeconds
 	}
-	for ; ; time.Sleep(100 * time.Millisecond) {
-		if !isDue() {
-			continue
+	for fd := int(o.lease.Fd()); ; time.Sleep(100 * time.Millisecond) {
+		if isDue() && unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
+			if isDue() { // a run may have come and gone meanwhile
+				return
+			}
+			_ = unix.Flock(fd, unix.LOCK_UN) // cannot fail on a lock that is held
 		}
-		door, err := lock(s.Path(leaseFile), unix.LOCK_EX|unix.LOCK_NB)
-		if !errors.Is(err, unix.EWOULDBLOCK) && isDue() { // a run may have come and gone meanwhile
-			return door
-		}
-		door.Close()
 	}
 }

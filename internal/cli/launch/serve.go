@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -86,16 +87,16 @@ func Serve() error {
 	}
 	syscall.CloseOnExec(fd)
 	verdict := os.NewFile(uintptr(fd), "verdict")
-	slot, alive, err := load()
+	occupant, err := load()
 	if err != nil {
 		fmt.Fprint(verdict, err)
 		return err
 	}
-	defer alive.Close()
+	defer runtime.KeepAlive(occupant) // or its files would be closed
 	fmt.Fprint(verdict, serving)
 	verdict.Close()
 
-	defer slot.AwaitIdle().Close()
+	occupant.AwaitIdle()
 	// The same orderly stop as a service manager's. The locks go with the process.
 	if err := syscall.Kill(os.Getpid(), syscall.SIGTERM); err != nil {
 		return err
@@ -103,26 +104,27 @@ func Serve() error {
 	select {}
 }
 
-func load() (slot instance.Slot, alive *os.File, err error) {
+func load() (*instance.Occupant, error) {
 	// A pipe left open here would keep the user's pipeline waiting for as long as the proxy lingers.
 	if err := errors.Join(process.Conceal(nil), process.CloseInherited(3), unix.Dup2(syscall.Stderr, syscall.Stdout)); err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	var o orders
 	if err := json.UnmarshalRead(os.Stdin, &o); err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	for name, value := range o.Variables {
 		if err := os.Setenv(name, value); err != nil {
-			return "", nil, err
+			return nil, err
 		}
 	}
-	if alive, err = o.Slot.Occupy(); err != nil {
-		return "", nil, err
+	occupant, err := o.Slot.Occupy()
+	if err != nil {
+		return nil, err
 	}
 	caddy.ConfigAutosavePath = o.Slot.Path("autosave.json") // the user's own is for their `caddy run --resume`
 	caddy.TrapSignals()
-	return o.Slot, alive, caddy.Load(o.Config, true)
+	return occupant, caddy.Load(o.Config, true)
 }
 
 // Warnings returns, once each, what a temporary proxy has logged about traffic since it was acquired.
