@@ -1,0 +1,122 @@
+//go:build linux
+
+package bench
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/firma-composio/caddy-firma/integration/harness"
+	"github.com/firma-composio/caddy-firma/internal/standin"
+)
+
+// A peer is another proxy, measured where it is installed. It reaches the stand-in by address.
+type peer struct {
+	name, address, dir string
+	pid                int
+}
+
+// newPeer returns nil, and says so, if the program is not on PATH.
+func newPeer(b *testing.B, name, program, install string, upstream *standin.Server) *peer {
+	if _, err := exec.LookPath(program); err != nil {
+		fmt.Printf("%s is left out: %s\n", name, install)
+		return nil
+	}
+	dir, err := os.MkdirTemp("", name)
+	must(b, err)
+	b.Cleanup(func() { os.RemoveAll(dir) })
+	must(b, os.Chmod(dir, 0o777)) // Squid will not run as root, and changes user
+	must(b, os.WriteFile(filepath.Join(dir, "upstream.pem"), upstream.CA(), 0o644))
+	return &peer{name: name, address: harness.FreeAddr(b), dir: dir}
+}
+
+func (p *peer) start(b *testing.B, program string, args ...string) {
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = p.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir}
+	must(b, cmd.Start())
+	b.Cleanup(func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
+	})
+	p.pid = cmd.Process.Pid
+	harness.Await(b, p.name+" to listen", func() bool {
+		conn, err := net.Dial("tcp", p.address)
+		return err == nil && conn.Close() == nil
+	})
+}
+
+func (p *peer) front(b *testing.B, upstream *standin.Server, caFile string) front {
+	roots := rootsFrom(b, filepath.Join(p.dir, caFile))
+	return newFront(b, p.name, p.pid, "https://"+upstream.Addr(), func() *http.Transport {
+		return &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: p.address}), TLSClientConfig: &tls.Config{RootCAs: roots}}
+	})
+}
+
+// mitmproxy opens TLS and runs no addon.
+func mitmproxy(b *testing.B, upstream *standin.Server) []front {
+	p := newPeer(b, "mitmproxy", "mitmdump", "install conda-forge's mitmproxy", upstream)
+	if p == nil {
+		return nil
+	}
+	host, port, _ := net.SplitHostPort(p.address)
+	p.start(b, "mitmdump", "--quiet", "--listen-host", host, "--listen-port", port,
+		"--set", "confdir="+p.dir, "--set", "ssl_verify_upstream_trusted_ca=upstream.pem")
+	return []front{p.front(b, upstream, "mitmproxy-ca-cert.pem")}
+}
+
+const squidConfig = `http_access allow all
+cache deny all
+server_pconn_for_nonretriable allow all
+access_log stdio:%[1]s/access.log
+cache_log %[1]s/cache.log
+pid_filename none
+netdb_filename none
+pinger_enable off
+dns_nameservers 127.0.0.1
+visible_hostname localhost
+shutdown_lifetime 0 seconds
+`
+
+func startSquid(b *testing.B, upstream *standin.Server, prepare func(p *peer) (config string)) *peer {
+	p := newPeer(b, "squid", "squid", "install Debian's squid-openssl", upstream)
+	if p != nil {
+		config := filepath.Join(p.dir, "squid.conf")
+		must(b, os.WriteFile(config, []byte(fmt.Sprintf(squidConfig, p.dir)+prepare(p)), 0o644))
+		p.start(b, "squid", "-N", "-f", config)
+	}
+	return p
+}
+
+// squid opens TLS and writes an access log.
+func squid(b *testing.B, upstream *standin.Server) []front {
+	p := startSquid(b, upstream, func(p *peer) string {
+		certify := exec.Command("openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+			"-subj", "/CN=squid", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem")
+		certify.Dir = p.dir
+		must(b, certify.Run())
+		must(b, os.Chmod(filepath.Join(p.dir, "key.pem"), 0o644))
+		return fmt.Sprintf("http_port %s ssl-bump generate-host-certificates=off tls-cert=%[2]s/cert.pem tls-key=%[2]s/key.pem\n"+
+			"ssl_bump bump all\ntls_outgoing_options cafile=%[2]s/upstream.pem\n"+
+			// Squid does not match an address against a certificate's addresses.
+			"acl by_address ssl_error SQUID_X509_V_ERR_DOMAIN_MISMATCH\nsslproxy_cert_error allow by_address\n", p.address, p.dir)
+	})
+	if p == nil {
+		return nil
+	}
+	return []front{p.front(b, upstream, "cert.pem")}
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}

@@ -1,0 +1,104 @@
+//go:build linux
+
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/integration/harness"
+	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/api"
+	"github.com/firma-composio/caddy-firma/internal/standin"
+)
+
+// largeConfig has 1,000 rules, and 20,000 more tools in 200 toolkits.
+func largeConfig(b *testing.B, upstream *standin.Server) (harness.Config, []*catalogs.Tool) {
+	config := firmaConfig(upstream)
+	config.Files, config.Lines = map[string]string{}, config.Lines+"catalog catalogs\n"
+	var sources []catalogs.Source
+	for kit := range 200 {
+		entries := make([]string, 100)
+		for i := range entries {
+			class := []action.Class{"issue.read", "issue.write", "customer.read", "code.write"}[i%4]
+			entries[i] = fmt.Sprintf(`"KIT%d_OPERATION_%d": {"class": %q}`, kit, i, class)
+		}
+		name := fmt.Sprintf("catalogs/kit%d.json", kit)
+		config.Files[name] = fmt.Sprintf(`{"format": 1, "toolkit": "kit%d", "version": "20260101_00", "tools": {%s}}`, kit, strings.Join(entries, ",\n"))
+		sources = append(sources, catalogs.Source{Name: name, Text: config.Files[name]})
+	}
+	set, err := catalogs.Load(sources...)
+	must(b, err)
+	tools := slices.Collect(set.Tools())
+	config.Policy = rules(1000, tools)
+	return config, tools
+}
+
+func BenchmarkLargePolicy(b *testing.B) {
+	upstream := standIn(b)
+	config, tools := largeConfig(b, upstream)
+	large, small := harness.Start(b, config), harness.Start(b, firmaConfig(upstream))
+	report(b, race(b, 32,
+		firma(large, true).named("1,000 rules").under(direct(tools, callSize), ""),
+		firma(small, true).named("10 rules").under(direct(builtIn(), callSize), "")))
+
+	timeCommand(b, large, "reload", "--force", "--config", "Caddyfile")
+}
+
+const statefulRules = `
+forbid (principal, action, resource) unless { ["example.com"].containsAll(context.recipient_domains) };
+forbid (principal, action == Firma::Action::"communication.external.send", resource) when { context.prior_action_classes.contains("document.read") };
+@id("budget") @limit("1000000/1h") forbid (principal, action == Firma::Action::"communication.external.send", resource);
+`
+
+// Every call here is a send, so each has its recipients read, its history checked and a limit spent.
+func BenchmarkStatefulPolicy(b *testing.B) {
+	upstream := standIn(b)
+	config := firmaConfig(upstream)
+	plain := harness.Start(b, config)
+	config.Policy += statefulRules
+	proxy := harness.Start(b, config)
+	defer profile(b, proxy)()
+
+	stateful := firma(proxy, true).named("stateful")
+	for i := range stateful.clients {
+		answer := proxy.Admin(http.MethodPost, api.TokensPath, fmt.Sprintf(`{"agent":"agent-%d","grant":["*"],"ttl_seconds":3600}`, i))
+		var issued api.IssuedToken
+		must(b, json.Unmarshal([]byte(answer.Body), &issued))
+		stateful.clients[i] = proxy.Client(harness.Caller{Agent: issued.Agent, Secret: issued.Secret, HTTP1: true}).HTTP
+	}
+	send := slices.DeleteFunc(slices.Clone(builtIn()), func(tool *catalogs.Tool) bool { return tool.Slug != "GMAIL_SEND_EMAIL" })
+	report(b, race(b, 32, stateful.under(direct(send, callSize), ""), firma(plain, true).named("plain").under(direct(builtIn(), callSize), "")))
+}
+
+func BenchmarkRefusal(b *testing.B) {
+	upstream, l := standIn(b), direct(builtIn(), callSize)
+	config := firmaConfig(upstream)
+	allowing := harness.Start(b, config)
+	config.Policy += "forbid (principal, action, resource);"
+	report(b, race(b, 32, firma(harness.Start(b, config), true).named("refused").under(l, "policy_denied"), firma(allowing, true).named("allowed").under(l, "")))
+}
+
+// timeCommand prints how long a command takes, after a first run that is not counted.
+func timeCommand(b *testing.B, proxy *harness.Proxy, args ...string) {
+	var times samples
+	for run := range 4 {
+		cmd, began := proxy.Command(args...), time.Now()
+		var complaints strings.Builder
+		if cmd.Stderr = &complaints; cmd.Run() != nil {
+			b.Fatalf("caddy %s: %s", args, complaints.String())
+		}
+		if run > 0 {
+			times = append(times, time.Since(began).Seconds()*1000)
+		}
+	}
+	fmt.Printf("  %-60s ms %s\n", "caddy "+strings.Join(args, " "), times.format("%.0f"))
+	b.ReportMetric(0, "ns/op")
+}
