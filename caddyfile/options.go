@@ -1,11 +1,11 @@
 package caddyfile
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
@@ -60,7 +60,7 @@ func (o option) read(d, line *caddyfile.Dispenser, name string) error {
 	}
 	args := d.RemainingArgs()
 	if len(args) < o.least || o.most >= 0 && len(args) > o.most {
-		return line.Errf("write it as `%s %s`", name, cmp.Or(o.usage, "(nothing more)"))
+		return line.Errf("write it as `%s`", strings.TrimSpace(name+" "+o.usage))
 	}
 	// An unset {$VARIABLE} leaves an empty argument, which must not read as "no restriction".
 	if slices.Contains(args, "") {
