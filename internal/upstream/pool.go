@@ -2,16 +2,13 @@ package upstream
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
-	"net"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/hosts"
-	"github.com/firma-composio/caddy-firma/internal/wire"
+	"github.com/firma-composio/caddy-firma/internal/upstream/h2"
 )
 
 // Pool hands out connections on which a request is sent once.
@@ -44,7 +41,7 @@ type server struct {
 }
 
 type pooled struct {
-	*http.ClientConn
+	Conn
 	used bool // since the last sweep
 }
 
@@ -54,16 +51,13 @@ const idleTime = 25 * time.Second
 // writeStall is how long a server may leave a request unread.
 const writeStall = 5 * time.Minute
 
-// streamWindow bounds what is held of an answer that its client is slow to take.
-const streamWindow = 1 << 20
-
 // NewPool returns an empty pool.
 func NewPool(dialer *Dialer, overrideRoots *x509.CertPool) *Pool {
 	return &Pool{dialer: dialer, overrideRoots: overrideRoots, servers: map[Server]*server{}}
 }
 
 // Reserve returns a connection with room for one RoundTrip. After an error, nothing has been sent.
-func (p *Pool) Reserve(ctx context.Context, to Server) (*http.ClientConn, error) {
+func (p *Pool) Reserve(ctx context.Context, to Server) (Conn, error) {
 	censorLog()
 	for {
 		p.mu.Lock()
@@ -89,18 +83,18 @@ func (p *Pool) Reserve(ctx context.Context, to Server) (*http.ClientConn, error)
 	}
 }
 
-func (s *server) reserve() *http.ClientConn {
+func (s *server) reserve() Conn {
 	for _, conn := range s.conns {
 		if conn.Reserve() == nil {
 			conn.used = true
-			return conn.ClientConn
+			return conn.Conn
 		}
 	}
 	return nil
 }
 
 // add is called with the lock held, and releases it.
-func (p *Pool) add(ctx context.Context, to Server, s *server) (*http.ClientConn, error) {
+func (p *Pool) add(ctx context.Context, to Server, s *server) (Conn, error) {
 	var done chan struct{}
 	if !s.isHTTP1 {
 		done = make(chan struct{})
@@ -109,7 +103,8 @@ func (p *Pool) add(ctx context.Context, to Server, s *server) (*http.ClientConn,
 	p.mu.Unlock()
 
 	conn, err := p.dial(ctx, to)
-	isShared := err == nil && conn.Available() > 1
+	_, isShared := conn.(*h2.Conn)
+	isShared = isShared && err == nil
 	if err == nil {
 		if err = conn.Reserve(); err != nil {
 			conn.Close()
@@ -136,40 +131,6 @@ func (p *Pool) add(ctx context.Context, to Server, s *server) (*http.ClientConn,
 	}
 	s.conns = append(slices.DeleteFunc(s.conns, func(c *pooled) bool { return c.Err() != nil }), &pooled{conn, true})
 	return conn, nil
-}
-
-func (p *Pool) dial(ctx context.Context, to Server) (*http.ClientConn, error) {
-	transport := &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := p.dialer.Dial(ctx, to.Target)
-			if err != nil {
-				return nil, err
-			}
-			return wire.NewGather(conn, writeStall), nil
-		},
-		TLSClientConfig:        &tls.Config{},
-		TLSHandshakeTimeout:    p.dialer.Timeout,
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: 1 << 20,
-		Protocols:              new(http.Protocols),
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute, MaxReceiveBufferPerStream: streamWindow},
-	}
-	transport.Protocols.SetHTTP1(true)
-	transport.Protocols.SetHTTP2(to.TLS && !to.HTTP1)
-	if p.dialer.overrides(to.Target) {
-		transport.TLSClientConfig.RootCAs = p.overrideRoots
-	}
-	if to.TLS {
-		return transport.NewClientConn(ctx, "https", to.String())
-	}
-	if p.dialer.Parent != nil {
-		// Parents take plain requests in absolute form, and often refuse a CONNECT to port 80.
-		if err := p.dialer.checkForParent(ctx, to.Target); err != nil {
-			return nil, err
-		}
-		transport.Proxy, transport.DialContext = http.ProxyURL(p.dialer.Parent), (&net.Dialer{Timeout: p.dialer.Timeout}).DialContext
-	}
-	return transport.NewClientConn(ctx, "http", to.String())
 }
 
 func (p *Pool) closeIdle() {
