@@ -96,11 +96,10 @@ func BenchmarkJudge(b *testing.B) {
 	run("argument", compile(b, profile("generic"), example("small-mail-searches")), call("GMAIL_FETCH_EMAILS", `{"query":"x","max_results":5}`))
 	run("evaluator", compile(b, profile("generic"), forbidWhen(`context.deny_count > context.action_count`)), send)
 
-	seen := new(action.Seen)
+	var seen *action.Seen
 	for tool := range manyTools().Tools() {
-		seen.Resources = append(seen.Resources, tool.Resource)
+		seen = seen.With(tool.Resource, tool.Class)
 	}
-	slices.Sort(seen.Resources)
 	send.History.Seen = seen
 	run("20000 prior resources", compile(b, permitAll, forbidWhen(`context.prior_resources.contains("composio://composio/COMPOSIO_LIST_FILE")`)), send)
 

@@ -158,7 +158,7 @@ func (d dice) request() (Request, types.Record, types.EntityMap) {
 		"session_id": types.String(r.Session), "timestamp_ms": types.Long(r.Time.UnixMilli()),
 		"composio_batch_index": types.Long(a.Index), "composio_batch_size": types.Long(a.Size), "composio_fields": stringSet(a.Fields),
 		"recipients": stringSet(reach.Recipients), "recipient_domains": stringSet(reach.Domains), "channels": stringSet(reach.Channels),
-		"prior_action_classes": stringSet(seen.Classes), "prior_resources": stringSet(seen.Resources),
+		"prior_action_classes": stringSet(seen.Classes), "prior_resources": stringSet(seen.Resources()),
 		"action_count": types.Long(r.History.Actions), "deny_count": types.Long(r.History.Denials),
 	}) {
 		context[attribute] = v

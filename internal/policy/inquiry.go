@@ -139,7 +139,7 @@ func (q *inquiry) set(a attribute) []string {
 	case seen == nil:
 		return nil
 	case a == attrPriorResources:
-		return seen.Resources
+		return seen.Resources()
 	default:
 		for _, class := range seen.Classes[len(q.priorClasses):] {
 			q.priorClasses = append(q.priorClasses, string(class))

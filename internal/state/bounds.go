@@ -21,7 +21,7 @@ const (
 	// MaxName bounds, in bytes, each name that a request brings.
 	MaxName = 1024
 	// MaxResources bounds the distinct resources of one history.
-	MaxResources = 2048
+	MaxResources = 32768
 	// MaxSession bounds, in bytes, what is remembered of one session.
 	MaxSession = 16 << 10
 	// MaxDetails bounds Approval.Details.

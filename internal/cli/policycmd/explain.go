@@ -150,8 +150,8 @@ func (q *question) history(w workspace) (history action.History, err error) {
 		}
 		history = history.After(&earlier)
 	}
-	if seen := history.Seen; seen != nil && seen.Resources[0] == "" { // a bare class has no resource
-		history.Seen = &action.Seen{Classes: seen.Classes, Resources: seen.Resources[1:]}
+	if seen := history.Seen; seen != nil && seen.Resources()[0] == "" { // a bare class has no resource
+		history.Seen = action.NewSeen(seen.Classes, seen.Resources()[1:])
 	}
 	history.Actions, history.Denials = max(history.Actions, int64(q.actions)), int64(q.denials)
 	return history, nil

@@ -38,7 +38,7 @@ func (s *Store) record(c *state.Change, r *row[history], receipt *state.Receipt,
 		}
 	}
 	grew := seen != before.Seen
-	if grew && len(seen.Resources) > state.MaxResources {
+	if grew && seen.Len() > state.MaxResources {
 		return lazy, state.Full("tools in this history")
 	}
 

@@ -102,7 +102,7 @@ func (s *Store) snapshot(buffer []byte) []byte {
 	for key, r := range s.histories.rows {
 		w.counts(r)
 		if seen := r.value.Seen; seen != nil {
-			w.seen(key, seen.Classes, seen.Resources)
+			w.seen(key, seen.Classes, seen.Resources())
 		}
 	}
 	for key, r := range s.limits.rows {

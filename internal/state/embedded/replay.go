@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
@@ -58,12 +57,6 @@ func (f *fields) digested() digested {
 	return key
 }
 
-func union[T ~string](a, b []T) []T {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
 // replay applies stored records. It ignores the bounds: what was admitted once is never dropped.
 func (s *Store) replay(stored []byte) error {
 	f := &fields{rest: stored}
@@ -76,10 +69,14 @@ func (s *Store) replay(stored []byte) error {
 		case kindSeen:
 			h := &s.storedHistory(f.named()).value
 			if h.Seen == nil {
-				h.Seen, h.seenVersion = &action.Seen{}, h.countsVersion
+				h.seenVersion = h.countsVersion
 			}
-			h.Seen.Resources = union(h.Seen.Resources, list[string](f))
-			h.Seen.Classes = union(h.Seen.Classes, list[action.Class](f))
+			resources, classes := list[string](f), list[action.Class](f)
+			for _, resource := range resources {
+				if len(classes) > 0 {
+					h.Seen = h.Seen.With(resource, classes[0], classes[1:]...)
+				}
+			}
 		case kindCounts:
 			r := s.storedHistory(f.named())
 			r.expires, r.value.Actions, r.value.Denials, r.value.parent = f.number(), f.number(), f.number(), f.text()

@@ -88,7 +88,7 @@ func (c *cache) kept(now int64) (kept []keptHistory) {
 		}
 		one := keptHistory{Agent: key.agent, Session: key.session, Expires: h.expires, Actions: h.Actions, Denials: h.Denials}
 		if h.Seen != nil {
-			one.Classes, one.Resources = h.Seen.Classes, h.Seen.Resources
+			one.Classes, one.Resources = h.Seen.Classes, h.Seen.Resources()
 		}
 		kept = append(kept, one)
 	}

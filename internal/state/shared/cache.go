@@ -114,7 +114,7 @@ func (c *cache) setHistory(key named, shown *shownHistory, had state.View, asOf 
 	default:
 		slices.Sort(shown.Classes)
 		slices.Sort(shown.Resources)
-		h.Seen = &action.Seen{Classes: shown.Classes, Resources: shown.Resources}
+		h.Seen = action.NewSeen(shown.Classes, shown.Resources)
 	}
 	h.seen, h.counts, h.Actions, h.Denials = shown.Seen, shown.Counts, shown.Actions, shown.Denials
 	h.asOf, h.expires = asOf, shown.Expires

@@ -83,7 +83,7 @@ func testBounds(t *testing.T, deploy func(*testing.T, state.Bounds) Deployment) 
 		}
 		c.Send(batch, state.Answered)
 		c.Is(c.try(Agent.Agent, Watched(Limited(1, 1))), state.ErrFull)
-		c.Equal(len(c.Current(Agent).History.Seen.Resources), state.MaxResources)
+		c.Equal(c.Current(Agent).History.Seen.Len(), state.MaxResources)
 		batch.Dispatched, batch.Spend = batch.Dispatched[:1], Limited(1, 1).Spend
 		c.Send(batch, state.Answered)
 	})

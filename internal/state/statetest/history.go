@@ -25,10 +25,10 @@ var historyCases = map[string]func(*Client){
 		c.Equal(c.Send(Watched(Read("a")), state.Answered).Parent, "")
 		c.Equal(c.other().Send(batch, state.Unspent).Parent, "a")
 		c.Equal(c.Expect(state.None, Watched(state.Change{Subject: Agent, Denials: 2})).Parent, "c")
-		c.Equal(c.other().Current(Agent).History, action.History{Actions: 3, Denials: 2, Seen: &action.Seen{
-			Classes:   []action.Class{"calendar.delete", writeClass, readClass},
-			Resources: []string{"composio://gmail/SEND", "composio://notion/READ", "composio://é/\"Z"},
-		}})
+		history := c.other().Current(Agent).History
+		c.Equal([]int64{history.Actions, history.Denials}, []int64{3, 2})
+		c.Equal(history.Seen.Classes, []action.Class{"calendar.delete", writeClass, readClass})
+		c.Equal(history.Seen.Resources(), []string{"composio://gmail/SEND", "composio://notion/READ", "composio://é/\"Z"})
 		for _, stranger := range []state.Subject{{Agent: "mailer", Session: "s2"}, {Agent: "mailers", Session: "1"}} {
 			c.Equal(c.Current(stranger), state.View{})
 		}
