@@ -119,3 +119,18 @@ func TestMistakes(t *testing.T) {
 		})
 	}
 }
+
+func TestDebugLogNeverGetsASecret(t *testing.T) {
+	for _, line := range []string{
+		"api_key %s", "agent a {;grant *;secret %s;}", "approvals {;approver a %s;}", "approvals {;webhook https://example.com {;secret %s;};}",
+		"state redis://localhost {;password %s;}", "state %s", "parent_proxy %s",
+	} {
+		for value, wantErr := range map[string]bool{"{env.NAME}": false, "http://user:hunter2@localhost:1": true} {
+			lines := strings.NewReplacer(";", "\n", "%s", value).Replace(line)
+			_, err := adapt(t.TempDir(), []byte("{\ndebug\n}\n:8080 {\nfirma_composio {\n"+lines+"\n}\n}\n"))
+			if (err != nil) != wantErr || wantErr && strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("%q: %v", lines, err)
+			}
+		}
+	}
+}

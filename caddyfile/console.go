@@ -19,7 +19,7 @@ func parseConsole(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
 	}
 	handler := new(console.Handler)
 	err := parseBlock(h.Dispenser, options{
-		"token": text("{env.NAME}", &handler.Token),
+		"token": secret(h, &handler.Token),
 		"hosts": list("NAME", &handler.Hosts, console.ParseHost),
 	})
 	return h.NewRoute(nil, handler), err

@@ -24,7 +24,7 @@ func (c *composio) options() options {
 		"policy":  {usage: "FILE|GLOB|FOLDER...", least: 1, most: -1, repeatable: true, parse: c.addPolicies},
 		"catalog": {usage: "FILE|GLOB|FOLDER [override]", least: 1, most: 2, repeatable: true, parse: c.addCatalogs},
 
-		"api_key":          text("{env.NAME}", &c.dispatch.APIKey),
+		"api_key":          secret(c.Helper, &c.dispatch.APIKey),
 		"agent":            c.agent(),
 		"require_identity": flag(&c.proxy.RequireIdentity),
 		"allow_tcp_admin":  flag(&c.proxy.AllowTCPAdmin),
@@ -38,7 +38,7 @@ func (c *composio) options() options {
 		"intercept":         one("on|off", c.setIntercept),
 		"map":               {usage: "METHOD HOST PATH CLASS", least: 4, most: 4, repeatable: true, parse: c.addMap},
 		"allow_addresses":   list("ADDRESS[:PORT]|CIDR", &c.dispatch.AllowAddresses, checkAddress),
-		"parent_proxy":      text("URL", &c.dispatch.ParentProxy),
+		"parent_proxy":      one("URL", c.setParent),
 		"hand_over_tunnels": flag(&c.dispatch.HandOverTunnels),
 		"upstream":          c.upstream(),
 
@@ -96,6 +96,11 @@ func (c *composio) setIntercept(value string) error {
 	return nil
 }
 
+func (c *composio) setParent(address string) error {
+	c.dispatch.ParentProxy = address
+	return checkURL(c.Helper, address)
+}
+
 func (c *composio) addMap(args []string) error {
 	rule := hosts.MapRule{Method: args[0], Host: hosts.Pattern(args[1]), Path: args[2], Class: action.Class(args[3])}
 	c.decode.Maps = append(c.decode.Maps, rule)
@@ -112,8 +117,8 @@ func (c *composio) agent() option {
 	o.repeatable = true
 	o.block = func() options {
 		return options{
-			"secret":   text("{env.NAME}", &agent.Secret),
-			"api_key":  text("{env.NAME}", &agent.APIKey),
+			"secret":   secret(c.Helper, &agent.Secret),
+			"api_key":  secret(c.Helper, &agent.APIKey),
 			"grant":    list("CLASS", &agent.Grant, capability.ExpandGrant),
 			"scope":    list("RESOURCE", &agent.Scope, capability.NormalizeScope),
 			"accounts": list("ACCOUNT", &agent.Accounts, anyWord),

@@ -68,14 +68,14 @@ func (c *composio) state() option {
 	state := &c.gate.State
 	o := one("FOLDER|redis://HOST:PORT", func(place string) (err error) {
 		if strings.Contains(place, "://") || app.IsPlaceholder(place) {
-			state.URL = place
+			state.URL, err = place, checkURL(c.Helper, place)
 		} else {
 			state.Dir, err = c.folder(place)
 		}
 		return err
 	})
 	o.block = func() options {
-		return options{"password": text("{env.NAME}", &state.Password), "ca": c.fileText(&state.CA), "prefix": text("PREFIX", &state.Prefix)}
+		return options{"password": secret(c.Helper, &state.Password), "ca": c.fileText(&state.CA), "prefix": text("PREFIX", &state.Prefix)}
 	}
 	return o
 }
@@ -87,7 +87,7 @@ func (c *composio) approvals() options {
 		return nil
 	})
 	webhook.block = func() options {
-		return options{"secret": text("{env.NAME}", &approvals.Webhook.Secret), "include_arguments": flag(&approvals.Webhook.IncludeArguments)}
+		return options{"secret": secret(c.Helper, &approvals.Webhook.Secret), "include_arguments": flag(&approvals.Webhook.IncludeArguments)}
 	}
 	webhook.check = func() error {
 		if approvals.Webhook.Secret == "" {
@@ -98,7 +98,7 @@ func (c *composio) approvals() options {
 	return options{
 		"approver": {usage: "NAME {env.NAME}", least: 2, most: 2, repeatable: true, parse: func(args []string) error {
 			approvals.Approvers = append(approvals.Approvers, approval.Approver{Name: args[0], Secret: args[1]})
-			return capability.CheckName("approver", args[0])
+			return errors.Join(capability.CheckName("approver", args[0]), checkSecret(c.Helper, args[1]))
 		}},
 		"hold":        duration(&approvals.Hold),
 		"expire":      duration(&approvals.Expire),

@@ -70,9 +70,17 @@ func (c *Client) Must(err error) {
 // Equal ends the test unless got is want.
 func (c *Client) Equal(got, want any) {
 	c.Helper()
-	if !reflect.DeepEqual(got, want) {
+	if got, want := byContent(got), byContent(want); !reflect.DeepEqual(got, want) {
 		c.Fatalf("got %+v, want %+v", got, want)
 	}
+}
+
+// byContent lets histories be equal whatever order they were built in.
+func byContent(value any) any {
+	if history, ok := value.(action.History); ok && history.Seen != nil {
+		return []any{history.Actions, history.Denials, history.Seen.Classes, history.Seen.Resources()}
+	}
+	return value
 }
 
 // Is ends the test unless err is want.

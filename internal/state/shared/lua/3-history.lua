@@ -1,9 +1,14 @@
-local function insert(set, item)
+-- insert adds the items that a set lacks, and reports whether there were any.
+local function insert(set, items)
+  local lacking, size = {}, #set
+  for _, item in ipairs(items) do lacking[item] = true end
   for _, have in ipairs(set) do
-    if have == item then return false end
+    if lacking[have] then lacking[have] = false end
   end
-  set[#set + 1] = item
-  return true
+  for _, item in ipairs(items) do
+    if lacking[item] then set[#set + 1], lacking[item] = item, false end
+  end
+  return #set > size
 end
 
 local function blankHistory(agent)
@@ -12,10 +17,8 @@ end
 
 -- extend adds to a history in memory, and reports whether its sets grew.
 local function extend(history, more)
-  local grew = false
-  for _, class in ipairs(more.classes or none) do grew = insert(history.classes, class) or grew end
-  for _, resource in ipairs(more.resources or none) do grew = insert(history.resources, resource) or grew end
-  return grew
+  local grew = insert(history.classes, more.classes or none)
+  return insert(history.resources, more.resources or none) or grew
 end
 
 -- showHistory leaves out the sets when the replica has them.
