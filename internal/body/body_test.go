@@ -74,7 +74,7 @@ func TestLargeBodiesWaitForRoomAndLeaveSomeForSmallOnes(t *testing.T) {
 		if got := readSize(&second, size); got != "" {
 			t.Errorf("once there was room, got %q", got)
 		}
-		if refusal := second.Charge(t.Context(), total); refusal == nil || refusal.Code != action.BodyTooLarge {
+		if refusal := second.Charge(total); refusal == nil || refusal.Code != action.BodyTooLarge {
 			t.Errorf("what could never fit got %v", refusal)
 		}
 		second.Release()
@@ -110,7 +110,7 @@ func TestRoomForTheIndexComesBeforeTheParse(t *testing.T) {
 			t.Errorf("before the first was parsed, got %q", got)
 		}
 		second.Release()
-		if refusal, got := first.Charge(t.Context(), 60_002*jsontree.NodeSize), readWide(&second); refusal != nil || got != "" {
+		if refusal, got := first.Charge(60_002*jsontree.NodeSize), readWide(&second); refusal != nil || got != "" {
 			t.Errorf("afterwards, got %v and %q", refusal, got)
 		}
 		first.Release()

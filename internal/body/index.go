@@ -38,7 +38,7 @@ var neverFits = &action.Refusal{
 }
 
 // Charge keeps, of the room that Read set aside, the size that the body's index came to.
-func (b *Buffer) Charge(_ context.Context, size int64) *action.Refusal {
+func (b *Buffer) Charge(size int64) *action.Refusal {
 	if size > max(b.reserved, smallSize) {
 		return neverFits
 	}

@@ -56,27 +56,43 @@ func (s *Stage) Run(x *exchange.Exchange) {
 // maxStatus is the largest that HTTP/1.1 can carry.
 const maxStatus = 999
 
+// maxReservations bounds the connections tried for one request, each of which closed before taking any of it.
+const maxReservations = 3
+
+// roundTrip returns the upstream's answer, or nil once it has told the client why there is none.
+func (s *Stage) roundTrip(x *exchange.Exchange, to upstream.Server, request *http.Request, content *content) *http.Response {
+	for tries := 1; ; tries++ {
+		conn, err := s.Pool.Reserve(x.Context, to)
+		if err != nil {
+			s.unreachable(x, err)
+			return nil
+		}
+		// Set first, so that whatever happens from here on, a panic included, is recorded as possibly sent.
+		x.Outcome.Result, x.Fate = audit.Unknown, state.Lost
+		x.Expect(exchange.OnUpstream, s.Patience)
+		response, err := conn.RoundTrip(request)
+		if err == nil {
+			return response
+		}
+		notSent := errors.Is(err, upstream.ErrNotSent)
+		// A request that was cancelled may have had its headers sent a moment before.
+		if notSent || content.detach() && x.Context.Err() == nil {
+			x.Outcome.Result, x.Fate = audit.Failed, state.Unspent
+		}
+		if !notSent || x.Context.Err() != nil || tries == maxReservations {
+			s.interrupted(x)
+			return nil
+		}
+	}
+}
+
 func (s *Stage) send(x *exchange.Exchange) {
 	x.Dispatched = time.Now()
 	upgrades := x.Request.Header["Upgrade"] != nil
-	conn, err := s.Pool.Reserve(x.Context, upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades})
-	if err != nil {
-		s.unreachable(x, err)
-		return
-	}
-
 	request, content := s.outgoing(x)
 	defer content.detach()
-	// Set first, so that whatever happens from here on, a panic included, is recorded as possibly sent.
-	x.Outcome.Result, x.Fate = audit.Unknown, state.Lost
-	x.Expect(exchange.OnUpstream, s.Patience)
-	response, err := conn.RoundTrip(request)
-	if err != nil {
-		// A request that was cancelled may have had its headers sent a moment before.
-		if content.detach() && x.Context.Err() == nil {
-			x.Outcome.Result, x.Fate = audit.Failed, state.Unspent
-		}
-		s.interrupted(x)
+	response := s.roundTrip(x, upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades}, request, content)
+	if response == nil {
 		return
 	}
 	defer response.Body.Close()

@@ -3,12 +3,16 @@ package upstream
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 
 	"github.com/firma-composio/caddy-firma/internal/upstream/h2"
 	"github.com/firma-composio/caddy-firma/internal/wire"
 )
+
+// ErrNotSent means that a connection ended between Reserve and RoundTrip, before anything was written.
+var ErrNotSent = h2.ErrNotSent
 
 // Conn is a connection on which a request is sent once.
 type Conn interface {
@@ -63,5 +67,9 @@ func (p *Pool) handshake(ctx context.Context, conn net.Conn, to Server) (*tls.Co
 	ctx, cancel := context.WithTimeout(ctx, p.dialer.Timeout)
 	defer cancel()
 	secure := tls.Client(conn, config)
-	return secure, secure.HandshakeContext(ctx)
+	err := secure.HandshakeContext(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("TLS handshake timeout")
+	}
+	return secure, err
 }

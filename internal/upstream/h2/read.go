@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"golang.org/x/net/http2"
 )
@@ -125,7 +126,22 @@ func (s *stream) takeHeaders(frame *http2.MetaHeadersFrame) (valid bool) {
 		length = 0
 	}
 	s.response = http.Response{StatusCode: status, Proto: "HTTP/2.0", ProtoMajor: 2, Header: header, ContentLength: length, Body: s}
+	s.response.Trailer = announced(header["Trailer"])
 	return s.progress(frame.StreamEnded())
+}
+
+// announced returns the trailers that a Trailer header names, without values, as net/http does.
+func announced(lines []string) http.Header {
+	if lines == nil {
+		return nil
+	}
+	trailer := http.Header{}
+	for name := range strings.SplitSeq(strings.Join(lines, ","), ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			trailer[http.CanonicalHeaderKey(name)] = nil
+		}
+	}
+	return trailer
 }
 
 func (s *stream) takeData(frame *http2.DataFrame) (valid bool) {

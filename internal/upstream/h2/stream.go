@@ -112,7 +112,9 @@ func (s *stream) Read(p []byte) (n int, err error) {
 			}
 		}
 		if s.first == nil {
-			err, s.response.Trailer = s.err, s.trailer
+			if err = s.err; s.trailer != nil {
+				s.response.Trailer = s.trailer
+			}
 		}
 		var credit int64
 		if s.consumed += int64(n); s.consumed >= streamWindow/2 && s.err == nil {
