@@ -177,17 +177,16 @@ func TestNoUpstreamFaultCausesASecondDispatch(t *testing.T) {
 	}
 }
 
-func TestBytesPastAnAnswerStayOutOfTheLog(t *testing.T) {
+func TestBytesPastAnAnswerReachNoClientAndNoLog(t *testing.T) {
 	t.Parallel()
 	proxy, upstream := startBeforeFaultyUpstream(t, "http/1.1")
 	upstream.fault.Store(new(replyWith("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"+upstreamMark, "")))
-	proxy.Caddy("reload", "--force", "--config", "Caddyfile").OK()
-	if answer := proxy.Client(harness.Caller{}).Direct(harness.Read); answer.Body != "{}" {
-		t.Errorf("got %d %s", answer.Status, answer.Body)
+	for range 2 {
+		if answer := proxy.Client(harness.Caller{}).Direct(harness.Read); answer.Body != "{}" {
+			t.Errorf("got %d %s", answer.Status, answer.Body)
+		}
 	}
-	harness.Await(t, "word of the stray bytes", func() bool {
-		return strings.Contains(proxy.Output(), "past the end of an answer") || strings.Contains(proxy.Output(), upstreamMark)
-	})
+	proxy.Stop()
 	if strings.Contains(proxy.Output(), upstreamMark) {
 		t.Error("the log quotes the upstream")
 	}

@@ -39,6 +39,11 @@ func BenchmarkCall(b *testing.B) {
 	eachEntryPoint(b, func(b *testing.B, http1 bool, l load) { versus(b, standIn(b), http1, 32, l) })
 }
 
+// Elsewhere the stand-in speaks HTTP/2.
+func BenchmarkHTTP1Upstream(b *testing.B) {
+	versus(b, harness.StandIn(b, standin.Options{NoRecord: true, HTTP1: true}), true, 32, direct(builtIn(), callSize))
+}
+
 func BenchmarkOneInFlight(b *testing.B) {
 	eachEntryPoint(b, func(b *testing.B, http1 bool, l load) {
 		_, results := versus(b, standIn(b), http1, 1, l)

@@ -60,7 +60,7 @@ const maxStatus = 999
 const maxReservations = 3
 
 // roundTrip returns the upstream's answer, or nil once it has told the client why there is none.
-func (s *Stage) roundTrip(x *exchange.Exchange, to upstream.Server, request *http.Request, content *content) *http.Response {
+func (s *Stage) roundTrip(x *exchange.Exchange, to upstream.Server, request *http.Request) *http.Response {
 	for tries := 1; ; tries++ {
 		conn, err := s.Pool.Reserve(x.Context, to)
 		if err != nil {
@@ -74,9 +74,8 @@ func (s *Stage) roundTrip(x *exchange.Exchange, to upstream.Server, request *htt
 		if err == nil {
 			return response
 		}
-		notSent := errors.Is(err, upstream.ErrNotSent)
-		// A request that was cancelled may have had its headers sent a moment before.
-		if notSent || content.detach() && x.Context.Err() == nil {
+		notSent := upstream.IsNotSent(err)
+		if notSent {
 			x.Outcome.Result, x.Fate = audit.Failed, state.Unspent
 		}
 		if !notSent || x.Context.Err() != nil || tries == maxReservations {
@@ -89,9 +88,7 @@ func (s *Stage) roundTrip(x *exchange.Exchange, to upstream.Server, request *htt
 func (s *Stage) send(x *exchange.Exchange) {
 	x.Dispatched = time.Now()
 	upgrades := x.Request.Header["Upgrade"] != nil
-	request, content := s.outgoing(x)
-	defer content.detach()
-	response := s.roundTrip(x, upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades}, request, content)
+	response := s.roundTrip(x, upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades}, s.outgoing(x))
 	if response == nil {
 		return
 	}
@@ -105,12 +102,10 @@ func (s *Stage) send(x *exchange.Exchange) {
 	x.Outcome.Result, x.Outcome.Status = audit.Responded, response.StatusCode
 
 	if switches {
-		content.detach()
 		s.switchProtocols(x, response)
 		return
 	}
-	if response.ContentLength < 0 && content.isSpent() {
-		content.detach()
+	if response.ContentLength < 0 {
 		x.ReleaseBody()
 	}
 	s.relay(x, response)
@@ -135,8 +130,7 @@ func (s *Stage) unreachable(x *exchange.Exchange, err error) {
 	fail(x, action.Refuse(action.UpstreamFailed, "nothing was sent, so it is safe to try again", "%s cannot be reached: %v", x.Target, err))
 }
 
-// interrupted answers a request whose connection failed under it. The transport's
-// error is left out, because it can quote the upstream's bytes.
+// interrupted answers a request whose connection failed under it.
 func (s *Stage) interrupted(x *exchange.Exchange) {
 	why := cmp.Or(context.Cause(x.Context), errors.New("the connection broke"))
 	fix := "it may have run, so check before sending it again"

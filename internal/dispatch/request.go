@@ -1,13 +1,13 @@
 package dispatch
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/composio"
@@ -21,7 +21,7 @@ var (
 
 // outgoing returns the request as it goes upstream: the client's method, path,
 // query and body bytes, and its headers but for the credential.
-func (s *Stage) outgoing(x *exchange.Exchange) (*http.Request, *content) {
+func (s *Stage) outgoing(x *exchange.Exchange) *http.Request {
 	header := x.Request.Header
 	if key := cmp.Or(x.Caller.APIKey, s.APIKey); key != "" && x.Admission.WithKey && x.Kind == exchange.Intercepted && s.Hosts.IsProtected(x.Target.Host) {
 		injectKey(header, x.Target.Host, key)
@@ -33,12 +33,12 @@ func (s *Stage) outgoing(x *exchange.Exchange) (*http.Request, *content) {
 		header["Accept-Encoding"] = gzipOnly
 	}
 
-	body := &content{url: s.urlOf(x), rest: x.Body.Bytes()}
-	request := http.Request{Method: x.Request.Method, URL: &body.url, Host: x.Request.Host, Header: header, ContentLength: int64(len(body.rest))}
-	if len(body.rest) > 0 {
-		request.Body = body
+	target, body := s.urlOf(x), x.Body.Bytes()
+	request := http.Request{Method: x.Request.Method, URL: &target, Host: x.Request.Host, Header: header, ContentLength: int64(len(body))}
+	if len(body) > 0 {
+		request.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	return request.WithContext(x.Context), body
+	return request.WithContext(x.Context)
 }
 
 // urlOf returns a URL that Go writes as the client did: Opaque stands as it is, where Path would be escaped anew.
@@ -51,7 +51,7 @@ func (s *Stage) urlOf(x *exchange.Exchange) url.URL {
 	// Go takes an Opaque that begins with two slashes for the absolute form, which a parent proxy needs.
 	toParent, looksAbsolute := x.Kind == exchange.Plain && s.Dialer.Parent != nil, strings.HasPrefix(target.Opaque, "//")
 	switch {
-	case looksAbsolute && x.Request.URL.EscapedPath() == target.Opaque:
+	case looksAbsolute && !toParent && x.Request.URL.EscapedPath() == target.Opaque:
 		target.Opaque, target.Path, target.RawPath = "", x.Request.URL.Path, x.Request.URL.RawPath
 	case looksAbsolute, toParent:
 		target.Opaque = "//" + target.Host + target.Opaque
@@ -82,46 +82,4 @@ func injectKey(header http.Header, host, key string) {
 			header["Cookie"] = []string{strings.TrimSpace(strings.Join(cookies, ";"))}
 		}
 	}
-}
-
-// content is a request's body on loan to the transport, which may still be
-// reading it when RoundTrip returns. The buffer is reused, so the loan must end.
-type content struct {
-	url url.URL // here to share an allocation
-
-	mu       sync.Mutex
-	rest     []byte
-	detached bool
-	touched  bool
-}
-
-func (c *content) Read(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.detached && len(c.rest) > 0 {
-		return 0, io.ErrClosedPipe
-	}
-	c.touched = true
-	n := copy(p, c.rest)
-	if c.rest = c.rest[n:]; len(c.rest) == 0 {
-		c.rest = nil
-		return n, io.EOF
-	}
-	return n, nil
-}
-
-func (c *content) Close() error { return nil }
-
-func (c *content) isSpent() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.rest) == 0
-}
-
-// detach ends the loan, and reports whether there was a body and none of it left, so that the request cannot have run.
-func (c *content) detach() (unsent bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.detached = true
-	return len(c.rest) > 0 && !c.touched
 }

@@ -6,15 +6,17 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"time"
 
+	"github.com/firma-composio/caddy-firma/internal/upstream/h1"
 	"github.com/firma-composio/caddy-firma/internal/upstream/h2"
 	"github.com/firma-composio/caddy-firma/internal/wire"
 )
 
-// ErrNotSent means that a connection ended between Reserve and RoundTrip, before anything was written.
-var ErrNotSent = h2.ErrNotSent
+// IsNotSent reports whether a connection ended between Reserve and RoundTrip, before anything was written.
+func IsNotSent(err error) bool { return errors.Is(err, h2.ErrNotSent) || errors.Is(err, h1.ErrNotSent) }
 
-// Conn is a connection on which a request is sent once.
+// Conn is a connection on which a request is sent once. RoundTrip has finished with the request's body when it returns.
 type Conn interface {
 	// Reserve keeps room for one RoundTrip.
 	Reserve() error
@@ -24,36 +26,53 @@ type Conn interface {
 	Close() error
 }
 
+// writeStall is how long a server may leave a shared connection unread.
+const writeStall = 5 * time.Minute
+
 func (p *Pool) dial(ctx context.Context, to Server) (Conn, error) {
-	transport := &http.Transport{DisableCompression: true, MaxResponseHeaderBytes: 1 << 20}
 	if !to.TLS && p.dialer.Parent != nil {
 		// Parents take plain requests in absolute form, and often refuse a CONNECT to port 80.
-		if err := p.dialer.checkForParent(ctx, to.Target); err != nil {
+		conn, err := p.dialer.dialParent(ctx, to.Target)
+		if err != nil {
 			return nil, err
 		}
-		transport.Proxy, transport.DialContext = http.ProxyURL(p.dialer.Parent), (&net.Dialer{Timeout: p.dialer.Timeout}).DialContext
-		return transport.NewClientConn(ctx, "http", to.String())
+		return parentConn{h1.New(conn), p.dialer}, nil
 	}
-
 	conn, err := p.dialer.Dial(ctx, to.Target)
 	if err != nil {
 		return nil, err
 	}
-	conn = wire.NewGather(conn, writeStall)
-	if to.TLS {
-		secure, err := p.handshake(ctx, conn, to)
-		if err != nil {
-			conn.Close()
-			return nil, err
-		}
-		if secure.ConnectionState().NegotiatedProtocol == "h2" {
-			return h2.Handshake(secure, p.dialer.Timeout)
-		}
-		conn = secure
+	if !to.TLS {
+		return h1.New(conn), nil
 	}
-	// Any TLS is already in place, so to the transport this is plain HTTP/1.1.
-	transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return conn, nil }
-	return transport.NewClientConn(ctx, "http", to.String())
+
+	below := &struct{ net.Conn }{conn}
+	secure, err := p.handshake(ctx, below, to)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	if secure.ConnectionState().NegotiatedProtocol != "h2" {
+		return h1.New(abrupt{secure}), nil
+	}
+	below.Conn = wire.NewGather(conn, writeStall)
+	return h2.Handshake(secure, p.dialer.Timeout)
+}
+
+// abrupt closes without TLS's farewell, which would wait on a server that has stopped reading.
+type abrupt struct{ *tls.Conn }
+
+func (a abrupt) Close() error { return a.NetConn().Close() }
+
+// parentConn is a connection to the parent proxy, for plain requests.
+type parentConn struct {
+	*h1.Conn
+	dialer *Dialer
+}
+
+func (c parentConn) RoundTrip(request *http.Request) (*http.Response, error) {
+	c.dialer.authorize(request.Header)
+	return c.Conn.RoundTrip(request)
 }
 
 func (p *Pool) handshake(ctx context.Context, conn net.Conn, to Server) (*tls.Conn, error) {

@@ -91,7 +91,10 @@ func (d *Dialer) checkForParent(ctx context.Context, target hosts.Target) error 
 	return d.CheckOwn(ctx, target)
 }
 
-func (d *Dialer) dialThroughParent(ctx context.Context, target hosts.Target) (net.Conn, error) {
+// dialParent connects to the parent, for a target that the guard does not refuse.
+func (d *Dialer) dialParent(ctx context.Context, target hosts.Target) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
 	if err := d.checkForParent(ctx, target); err != nil {
 		return nil, err
 	}
@@ -102,6 +105,21 @@ func (d *Dialer) dialThroughParent(ctx context.Context, target hosts.Target) (ne
 	conn, err := dial(ctx, "tcp", d.Parent.Host)
 	if err != nil {
 		return nil, fmt.Errorf("parent proxy: %w", err)
+	}
+	return conn, nil
+}
+
+func (d *Dialer) authorize(header http.Header) {
+	if user := d.Parent.User; user != nil {
+		password, _ := user.Password()
+		header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+}
+
+func (d *Dialer) dialThroughParent(ctx context.Context, target hosts.Target) (net.Conn, error) {
+	conn, err := d.dialParent(ctx, target)
+	if err != nil {
+		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	early, err := d.connect(conn, target)
@@ -117,10 +135,7 @@ func (d *Dialer) dialThroughParent(ctx context.Context, target hosts.Target) (ne
 
 func (d *Dialer) connect(conn net.Conn, target hosts.Target) (early []byte, err error) {
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target.String()}, Host: target.String(), Header: http.Header{}}
-	if user := d.Parent.User; user != nil {
-		password, _ := user.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
-	}
+	d.authorize(request.Header)
 	if err := request.Write(conn); err != nil {
 		return nil, err
 	}

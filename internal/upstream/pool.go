@@ -48,9 +48,6 @@ type pooled struct {
 // idleTime is how long a connection is kept unused, at least; at most twice that.
 const idleTime = 25 * time.Second
 
-// writeStall is how long a server may leave a request unread.
-const writeStall = 5 * time.Minute
-
 // NewPool returns an empty pool.
 func NewPool(dialer *Dialer, overrideRoots *x509.CertPool) *Pool {
 	return &Pool{dialer: dialer, overrideRoots: overrideRoots, servers: map[Server]*server{}}
@@ -58,7 +55,6 @@ func NewPool(dialer *Dialer, overrideRoots *x509.CertPool) *Pool {
 
 // Reserve returns a connection with room for one RoundTrip. After an error, nothing has been sent.
 func (p *Pool) Reserve(ctx context.Context, to Server) (Conn, error) {
-	censorLog()
 	for {
 		p.mu.Lock()
 		s := p.servers[to]
