@@ -83,7 +83,10 @@ func BenchmarkPeers(b *testing.B) {
 
 func BenchmarkBatch(b *testing.B) { versus(b, standIn(b), true, 32, batch) }
 
-func BenchmarkLargeRequest(b *testing.B) { versus(b, standIn(b), true, 4, direct(builtIn(), 1<<20)) }
+func BenchmarkLargeRequest(b *testing.B) {
+	b.Run("prose", func(b *testing.B) { versus(b, standIn(b), true, 4, direct(builtIn(), 1<<20)) })
+	b.Run("base64", func(b *testing.B) { versus(b, standIn(b), true, 4, attachment()) })
+}
 
 func BenchmarkLargeResponse(b *testing.B) {
 	upstream, answer := standIn(b), make([]byte, 10<<20)

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -60,6 +61,20 @@ func direct(tools []*catalogs.Tool, size int) load {
 		body.WriteString(`{"user_id":"user-` + strconv.FormatUint(n%1000, 10) + `","version":"` + tool.Version + `","arguments":`)
 		writeArguments(body, n, size-body.Len())
 		body.WriteString(`}`)
+		return "/api/v3.1/tools/execute/" + tool.Slug
+	}
+}
+
+// attachment is a direct call that holds a file, a mebibyte of base64.
+func attachment() load {
+	file := make([]byte, 3<<20/4)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(file)
+	content := base64.StdEncoding.EncodeToString(file)
+	return func(body *bytes.Buffer, n uint64) string {
+		tool := pick(builtIn(), n)
+		fmt.Fprintf(body, `{"user_id":"user-1","version":%q,"arguments":{"filename":"%d.pdf","content":"`, tool.Version, n)
+		body.WriteString(content)
+		body.WriteString(`"}}`)
 		return "/api/v3.1/tools/execute/" + tool.Slug
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -49,7 +48,7 @@ func BenchmarkLargePolicy(b *testing.B) {
 		firma(large, true).named("1,000 rules").under(direct(tools, callSize), ""),
 		firma(small, true).named("10 rules").under(direct(builtIn(), callSize), "")))
 
-	timeCommand(b, large, "reload", "--force", "--config", "Caddyfile")
+	timeCommand(b, large, "reload --force --config Caddyfile")
 }
 
 const statefulRules = `
@@ -84,21 +83,4 @@ func BenchmarkRefusal(b *testing.B) {
 	allowing := harness.Start(b, config)
 	config.Policy += "forbid (principal, action, resource);"
 	report(b, race(b, 32, firma(harness.Start(b, config), true).named("refused").under(l, "policy_denied"), firma(allowing, true).named("allowed").under(l, "")))
-}
-
-// timeCommand prints how long a command takes, after a first run that is not counted.
-func timeCommand(b *testing.B, proxy *harness.Proxy, args ...string) {
-	var times samples
-	for run := range 4 {
-		cmd, began := proxy.Command(args...), time.Now()
-		var complaints strings.Builder
-		if cmd.Stderr = &complaints; cmd.Run() != nil {
-			b.Fatalf("caddy %s: %s", args, complaints.String())
-		}
-		if run > 0 {
-			times = append(times, time.Since(began).Seconds()*1000)
-		}
-	}
-	fmt.Printf("  %-60s ms %s\n", "caddy "+strings.Join(args, " "), times.format("%.0f"))
-	b.ReportMetric(0, "ns/op")
 }
