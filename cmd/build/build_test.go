@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,24 @@ func TestArchive(t *testing.T) {
 	}
 	if err := writeArchive("v1.tar.gz", "built", []string{"missing"}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
+	}
+}
+
+func TestShippedPagesLinkOnlyToWhatIsShipped(t *testing.T) {
+	t.Chdir("../..")
+	files, err := shippedFiles()
+	must(t, err)
+	relativeLink := regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+	for _, page := range files {
+		if filepath.Ext(page) != ".md" {
+			continue
+		}
+		for _, link := range relativeLink.FindAllSubmatch(read(t, page), -1) {
+			target := filepath.Join(filepath.Dir(page), string(link[1]))
+			if !slices.ContainsFunc(files, func(file string) bool { return file == target || filepath.Dir(file) == target }) {
+				t.Errorf("%s links to %s, which an archive lacks", page, target)
+			}
+		}
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 var (
 	allTargets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64"}
 	// shipped goes into every archive, next to the binary.
-	shipped = []string{"LICENSE", "README.md", "packaging/caddy-firma.service", "packaging/Caddyfile", "packaging/Dockerfile"}
+	shipped = []string{"LICENSE", "README.md", "CHANGELOG.md", "docs/*", "packaging/*", "policies/*.cedarschema", "policies/*/*"}
 	// A version becomes part of file names and of linker flags.
 	validVersion = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+-]*$`)
 )
@@ -44,6 +44,10 @@ func release(ctx context.Context, args []string) error {
 		}
 	}
 
+	files, err := shippedFiles()
+	if err != nil {
+		return err
+	}
 	work, err := os.MkdirTemp("", "caddy-firma-release")
 	if err != nil {
 		return err
@@ -61,12 +65,23 @@ func release(ctx context.Context, args []string) error {
 		if err := compile(ctx, binary, *version, goos, goarch); err != nil {
 			return fmt.Errorf("compiling for %s: %w", target, err)
 		}
-		if err := writeArchive(archive, binary, shipped); err != nil {
+		if err := writeArchive(archive, binary, files); err != nil {
 			return err
 		}
 		archives = append(archives, archive)
 	}
 	return writeChecksums(filepath.Join(distDir, "SHA256SUMS"), archives)
+}
+
+func shippedFiles() (files []string, err error) {
+	for _, pattern := range shipped {
+		matches, _ := filepath.Glob(pattern) // fails only on a malformed pattern
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("no file to ship matches %s", pattern)
+		}
+		files = append(files, matches...)
+	}
+	return files, nil
 }
 
 func compile(ctx context.Context, output, version, goos, goarch string) error {
