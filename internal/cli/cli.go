@@ -18,7 +18,9 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/runcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/statuscmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
 	"github.com/firma-composio/caddy-firma/internal/cli/tokencmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 	"github.com/firma-composio/caddy-firma/internal/version"
 )
@@ -28,17 +30,16 @@ func init() {
 		Name:  "firma",
 		Short: "Governs AI agents' Composio traffic",
 		Long: `Commands for the firma proxy, which judges each Composio tool call by capabilities
-and Cedar policy, sends it once or not at all, and signs the decision into a log.
-
-Start with "caddy firma demo", then "caddy firma run -- YOUR AGENT".`,
+and Cedar policy, sends it once or not at all, and signs the decision into a log.`,
 		CobraFunc: mount,
 	})
 }
 
 func mount(firma *cobra.Command) {
 	firma.PersistentFlags().StringP(project.ConfigFlag, "c", "", "the proxy's Caddyfile or JSON config (default: $FIRMA_CONFIG, or ./Caddyfile)")
-	firma.AddCommand(runcmd.Commands()...)
-	firma.AddCommand(
+	firma.Example = "  caddy firma demo\n  caddy firma run -- node agent.mjs\n  caddy firma approvals list --watch"
+	firma.SetHelpTemplate(new(cobra.Command).HelpTemplate()) // Caddy's ends in a link to a manual that lacks these commands
+	usage.Explain(usage.Group(firma, append(runcmd.Commands(),
 		configcmd.Command(),
 		doctorcmd.Command(),
 		democmd.Command(),
@@ -48,11 +49,21 @@ func mount(firma *cobra.Command) {
 		auditcmd.Command(auditEnv),
 		catalogcmd.Command(),
 		policycmd.Command(),
-		&cobra.Command{
-			Use: "version", Short: "Prints the version of caddy-firma", Example: "  caddy firma version", Args: cobra.NoArgs,
-			Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.Version) },
-		},
-	)
+		versionCommand(),
+	)...))
+}
+
+func versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Prints the version of caddy-firma", Example: "  caddy firma version", Args: cobra.NoArgs}
+	asJSON := cmd.Flags().Bool("json", false, "print the version as JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *asJSON {
+			return term.JSON(cmd.OutOrStdout(), map[string]string{"version": version.Version})
+		}
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), version.Version)
+		return err
+	}
+	return cmd
 }
 
 var auditEnv = auditcmd.Env{
@@ -71,11 +82,7 @@ var auditEnv = auditcmd.Env{
 		return p.Audit.Folder()
 	},
 	RotateKey: func(cmd *cobra.Command) (string, error) {
-		p, err := project.Of(cmd)
-		if err != nil {
-			return "", err
-		}
-		admin, err := p.Admin()
+		_, admin, err := project.AdminOf(cmd)
 		if err != nil {
 			return "", err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/approval"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 )
 
 // credentialVariable holds an approver's secret. It is no flag, since others can read a command line.
@@ -20,7 +21,7 @@ const credentialVariable = "FIRMA_APPROVER_TOKEN"
 
 // Command returns `approvals` with its subcommands.
 func Command() *cobra.Command {
-	return project.Group(&cobra.Command{
+	return usage.Group(&cobra.Command{
 		Use:   "approvals",
 		Short: "Lists, approves and rejects held requests",
 		Long: `A rule marked @step_up holds a request until a person decides it.
@@ -64,7 +65,7 @@ func decideCommand(verb, short string) *cobra.Command {
 		}
 		decided, err := project.Post[approval.Request](cmd.Context(), admin, api.ApprovalsPath+"/"+args[0]+"/"+verb, struct{}{})
 		if err != nil {
-			return project.WithStartHint(err)
+			return err
 		}
 		if *asJSON {
 			return term.JSON(cmd.OutOrStdout(), decided)

@@ -39,7 +39,7 @@ approval waits for the answer; otherwise its agent is told at once to try again 
 		out := cmd.OutOrStdout()
 		switch {
 		case err != nil:
-			return project.WithStartHint(err)
+			return err
 		case *keepWatching:
 			return watch(cmd, admin, pending, *asJSON)
 		case *asJSON:

@@ -14,15 +14,15 @@ import (
 
 func checkpointCommand(env Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "checkpoint [DIR]",
-		Short: "Print a signed note of where the log ends",
-		Long: "Print a signed note of where the log ends. Keep it on another machine: with it, verify\n" +
+		Use:   "checkpoint [FOLDER]",
+		Short: "Prints a signed note of where the log ends",
+		Long: "Prints a signed note of where the log ends. Keep it on another machine: with it, verify\n" +
 			"also finds a log that was cut short or rewritten. The proxy may be running or not.",
 		Example: `  caddy firma audit checkpoint /var/log/firma > monday.checkpoint
   caddy firma audit verify /var/log/firma --checkpoint monday.checkpoint`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	given, asJSON := keyFlag(cmd), jsonFlag(cmd, "print the chain, seq and root beside the note, as JSON")
+	given, asJSON := keyFlag(cmd), cmd.Flags().Bool("json", false, "print the chain, seq and root beside the note, as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dirs, err := env.dirs(cmd, args)
 		if err != nil {

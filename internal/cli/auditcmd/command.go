@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
-	"github.com/firma-composio/caddy-firma/internal/suggest"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
 
@@ -25,27 +25,13 @@ type Env struct {
 
 // Command returns `audit` with its subcommands.
 func Command(env Env) *cobra.Command {
-	cmd := &cobra.Command{
+	return usage.Group(&cobra.Command{
 		Use:   "audit",
-		Short: "Verify, search and follow the audit log",
+		Short: "Verifies, searches and follows the audit log",
 		Example: `  caddy firma audit tail -f
   caddy firma audit query --decision deny --since 1h
   caddy firma audit verify /var/log/firma`,
-		Args: cobra.ArbitraryArgs,
-		// Left to itself, cobra answers a mistyped `verify` with the help text and success.
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			var names []string
-			for _, sub := range cmd.Commands() {
-				names = append(names, sub.Name())
-			}
-			return suggest.Unknown("audit command", args[0], names)
-		},
-	}
-	cmd.AddCommand(verifyCommand(env), queryCommand(env), tailCommand(env), checkpointCommand(env), keysCommand(env), rotateCommand(env))
-	return cmd
+	}, verifyCommand(env), queryCommand(env), tailCommand(env), checkpointCommand(env), keysCommand(env), rotateCommand(env))
 }
 
 func (env Env) dirs(cmd *cobra.Command, args []string) ([]string, error) {
@@ -58,9 +44,7 @@ func (env Env) dirs(cmd *cobra.Command, args []string) ([]string, error) {
 
 func withFolderHint(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, audit.ErrEmpty) {
-		return fmt.Errorf("%w: name the folder that the `audit` option points to", err)
+		return fmt.Errorf("%w: run this in the project's folder, or name the folder that holds its log", err)
 	}
 	return err
 }
-
-func jsonFlag(cmd *cobra.Command, usage string) *bool { return cmd.Flags().Bool("json", false, usage) }

@@ -64,12 +64,12 @@ func (env Env) storedKeys(cmd *cobra.Command) (keys.Set, error) {
 func keysCommand(env Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keys",
-		Short: "Print the public keys, retired ones included",
+		Short: "Prints the public keys, retired ones included",
 		Example: `  caddy firma audit keys > audit.pub
   caddy firma audit verify --key audit.pub ./copy-of-the-log`,
 		Args: cobra.NoArgs,
 	}
-	asJSON := jsonFlag(cmd, "print JSON")
+	asJSON := term.JSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		set, err := env.storedKeys(cmd)
 		if err != nil {
@@ -92,12 +92,12 @@ func keysCommand(env Env) *cobra.Command {
 func rotateCommand(env Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "rotate-key",
-		Short:   "Replace the signing key",
-		Long:    "Replace the signing key. The old public key stays in storage, so earlier events still verify.\nOther replicas follow within a minute.",
+		Short:   "Replaces the signing key",
+		Long:    "Replaces the signing key. The old public key stays in storage, so earlier events still verify.\nOther replicas follow within a minute.",
 		Example: "  caddy firma audit rotate-key && caddy firma audit keys > audit.pub",
 		Args:    cobra.NoArgs,
 	}
-	asJSON := jsonFlag(cmd, "print JSON")
+	asJSON := term.JSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		id, err := env.RotateKey(cmd)
 		if err != nil {

@@ -13,14 +13,14 @@ import (
 
 func queryCommand(env Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "query [DIR...]",
-		Short: "Search the log",
-		Long:  "Print the events that match every filter. Several logs are merged by time.\nSignatures are not checked: verify does that.",
+		Use:   "query [FOLDER...]",
+		Short: "Searches the log",
+		Long:  "Prints the events that match every filter. Several logs are merged by time.\nSignatures are not checked: verify does that.",
 		Example: `  caddy firma audit query --decision deny,abort --since 24h
   caddy firma audit query --tool GMAIL_SEND_EMAIL --user alice@example.com --json
   caddy firma audit query replica-1 replica-2 --outcome unknown --count`,
 	}
-	flags, asJSON := addFilterFlags(cmd), jsonFlag(cmd, linesUsage)
+	flags, asJSON := addFilterFlags(cmd), cmd.Flags().Bool("json", false, linesUsage)
 	onlyCount := cmd.Flags().Bool("count", false, "print only how many events match")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dirs, err := env.dirs(cmd, args)
@@ -60,13 +60,13 @@ func queryCommand(env Env) *cobra.Command {
 
 func tailCommand(env Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "tail [DIR]",
-		Short: "Print the newest events, and follow the log",
+		Use:   "tail [FOLDER]",
+		Short: "Prints the newest events, and follows the log",
 		Example: `  caddy firma audit tail -n 50
   caddy firma audit tail -f --agent assistant --decision deny,would_deny`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	flags, asJSON := addFilterFlags(cmd), jsonFlag(cmd, linesUsage)
+	flags, asJSON := addFilterFlags(cmd), cmd.Flags().Bool("json", false, linesUsage)
 	n := cmd.Flags().UintP("lines", "n", 10, "how many past events to print")
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing events as they are written")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -86,7 +86,11 @@ func tailCommand(env Env) *cobra.Command {
 			return errors.Join(withFolderHint(err), out.Flush())
 		}
 		if !*follow {
-			return show(audit.Last(cmd.Context(), dirs[0], int(*n), filter))
+			lines, err := audit.Last(cmd.Context(), dirs[0], int(*n), filter)
+			if err == nil && len(lines) == 0 && !*asJSON {
+				fmt.Fprintf(cmd.ErrOrStderr(), "No event in %s matches.\n", term.Text(dirs[0]))
+			}
+			return show(lines, err)
 		}
 		for lines, err := range audit.Follow(cmd.Context(), dirs[0], int(*n), filter) {
 			if err := show(lines, err); err != nil {

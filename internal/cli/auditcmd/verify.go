@@ -15,16 +15,16 @@ import (
 
 func verifyCommand(env Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "verify [DIR...]",
-		Short: "Check that no event was changed, removed or reordered",
-		Long: "Check that no event was changed, removed or reordered, and name the first line that was.\n" +
+		Use:   "verify [FOLDER...]",
+		Short: "Checks that no event was changed, removed or reordered",
+		Long: "Checks that no event was changed, removed or reordered, and names the first line that was.\n" +
 			"Only the keys in Caddy's storage, or those given with --key, are trusted.\n" +
 			"That the newest events are all there can be shown only with --checkpoint.",
 		Example: `  caddy firma audit verify
   caddy firma audit verify /var/log/firma --checkpoint monday.checkpoint
   caddy firma audit verify --key audit.pub replica-1 replica-2 replica-3`,
 	}
-	given, asJSON := keyFlag(cmd), jsonFlag(cmd, "print the report as JSON")
+	given, asJSON := keyFlag(cmd), term.JSONFlag(cmd)
 	notes := cmd.Flags().StringArray("checkpoint", nil, "a checkpoint `file` that one of the logs must reach (repeatable)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dirs, err := env.dirs(cmd, args)

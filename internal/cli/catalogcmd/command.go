@@ -10,36 +10,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/refresh"
 	"github.com/firma-composio/caddy-firma/internal/suggest"
 )
 
 // Command returns the catalog command and its subcommands.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{
+	return usage.Group(&cobra.Command{
 		Use:   "catalog",
-		Short: "List, check, compare and refresh tool catalogs",
+		Short: "Lists, checks, compares and refreshes tool catalogs",
 		Long: `A catalog gives each tool of a Composio toolkit its class, at one pinned version.
 A tool that no catalog classifies is refused.`,
 		Example: `  caddy firma catalog list gmail
   caddy firma catalog refresh github --version 20260801_00`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			var names []string
-			for _, sub := range cmd.Commands() {
-				names = append(names, sub.Name())
-			}
-			return suggest.Unknown("command", args[0], names)
-		},
-		Args: cobra.ArbitraryArgs,
-	}
-	cmd.AddCommand(listCommand(), validateCommand(), diffCommand(), refreshCommand())
-	return cmd
+	}, listCommand(), validateCommand(), diffCommand(), refreshCommand())
 }
-
-func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "report as JSON") }
 
 func builtinNames() ([]string, error) {
 	set, err := catalogs.Load()

@@ -22,13 +22,13 @@ type diffReport struct {
 func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [OLD] NEW",
-		Short: "Show how two catalogs would decide differently",
+		Short: "Shows how two catalogs would decide differently",
 		Long:  "Each is a file or a built-in toolkit. OLD defaults to the built-in catalog of NEW's toolkit.",
 		Example: `  caddy firma catalog diff catalogs/gmail.json
   caddy firma catalog diff old/github.json catalogs/github.json`,
 		Args: cobra.RangeArgs(1, 2),
 	}
-	asJSON := jsonFlag(cmd)
+	asJSON := term.JSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		after, err := open(args[len(args)-1])
 		if err != nil {

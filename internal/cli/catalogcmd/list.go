@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -22,13 +21,13 @@ import (
 func listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list [TOOLKIT | FILE]",
-		Short: "Show the built-in toolkits, or one catalog's tools",
+		Short: "Shows the built-in toolkits, or one catalog's tools",
 		Example: `  caddy firma catalog list
   caddy firma catalog list slack --class document.delete
   caddy firma catalog list catalogs/github.json --unclassified`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	asJSON := jsonFlag(cmd)
+	asJSON := term.JSONFlag(cmd)
 	class := cmd.Flags().String("class", "", "only tools that can exercise this `class`, as their own or as an effect")
 	unclassified := cmd.Flags().Bool("unclassified", false, "only tools that await review")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -60,8 +59,6 @@ func exercises(entry *catalogs.Entry, class action.Class) bool {
 	return entry.Class == class || slices.ContainsFunc(entry.Effects, func(e arguments.Effect) bool { return e.Class == class })
 }
 
-func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
-
 func listToolkits(out io.Writer, asJSON bool) error {
 	set, err := catalogs.Load()
 	if err != nil {
@@ -70,7 +67,7 @@ func listToolkits(out io.Writer, asJSON bool) error {
 	if asJSON {
 		return term.JSON(out, set.Toolkits())
 	}
-	table := newTable(out)
+	table := term.Table(out)
 	fmt.Fprintln(table, "TOOLKIT\tVERSION\tTOOLS\tVARIABLE")
 	for _, toolkit := range set.Toolkits() {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", toolkit.Name, toolkit.Version, toolkit.Classified, catalogs.VersionVariable(toolkit.Name))
@@ -79,7 +76,7 @@ func listToolkits(out io.Writer, asJSON bool) error {
 }
 
 func listTools(out io.Writer, tools map[string]*catalogs.Entry) error {
-	table := newTable(out)
+	table := term.Table(out)
 	fmt.Fprintln(table, "TOOL\tCLASS\tALSO")
 	for _, slug := range slices.Sorted(maps.Keys(tools)) {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", slug, describeClass(tools[slug]), describeEffects(tools[slug]))

@@ -19,7 +19,7 @@ import (
 func refreshCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "refresh TOOLKIT --version VERSION",
-		Short: "Add a toolkit or move its pin, from Composio's listing",
+		Short: "Adds a toolkit or moves its pin, from Composio's listing",
 		Long: `Writes TOOLKIT.json and TOOLKIT.lock. Decisions carry over, from that file or else
 from the built-in catalog, for tools whose parameters are the same. The other tools
 get a suggestion, and are refused until someone gives them a class.
@@ -29,7 +29,7 @@ The key is read from COMPOSIO_API_KEY.`,
   caddy firma catalog refresh gmail --version 20260901_00 --dir /etc/firma/catalogs`,
 		Args: cobra.ExactArgs(1),
 	}
-	asJSON := jsonFlag(cmd)
+	asJSON := term.JSONFlag(cmd)
 	version := cmd.Flags().String("version", "", "the toolkit `version` to pin, such as 20260721_00")
 	dir := cmd.Flags().String("dir", "catalogs", "the `folder` of the catalog")
 	baseURL := cmd.Flags().String("base-url", "", "Composio's `URL` (default $COMPOSIO_BASE_URL, or https://backend.composio.dev)")

@@ -20,13 +20,13 @@ type validated struct {
 func validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate [FILE...]",
-		Short: "Check catalogs as the proxy would load them, and against their locks",
+		Short: "Checks catalogs as the proxy would load them, and against their locks",
 		Long: `Checks the files together, each against the lock beside it if there is one.
 With no file, checks the built-in catalogs.`,
 		Example: `  caddy firma catalog validate catalogs/*.json
   caddy firma catalog validate --strict catalogs/github.json`,
 	}
-	asJSON := jsonFlag(cmd)
+	asJSON := term.JSONFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "fail if any tool is unclassified")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		results, err := validate(args)

@@ -30,6 +30,8 @@ http://127.0.0.1:2 {
 }
 `
 
+const keyPlaceholder = "{env." + clientenv.KeyVariable + "}"
+
 // parentVariable carries the parent proxy's URL, which may have a password in it.
 const parentVariable = "FIRMA_PARENT_PROXY"
 
@@ -94,6 +96,9 @@ func (w *plan) complete() error {
 	if w.secrets.key() == clientenv.Placeholder {
 		return errors.New("this shell is governed already, and has no key to start another proxy with: run the command as it is")
 	}
+	if w.project.Dispatch.APIKey == keyPlaceholder && w.secrets.key() == "" {
+		return fmt.Errorf("%s needs your Composio key: set %s, or put it in .env", w.project.Path, clientenv.KeyVariable)
+	}
 	handler, _ := w.config.proxy()
 	handler["require_identity"] = true
 	if w.profile != "" {
@@ -101,7 +106,7 @@ func (w *plan) complete() error {
 	}
 	dispatch := w.config.stage("firma_dispatch")
 	if w.project.Dispatch.APIKey == "" && w.secrets.key() != "" {
-		dispatch["api_key"] = "{env." + clientenv.KeyVariable + "}"
+		dispatch["api_key"] = keyPlaceholder
 	}
 	if w.project.Dispatch.ParentProxy != "" {
 		return nil

@@ -24,14 +24,14 @@ type checkReport struct {
 func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [FILE|FOLDER...]",
-		Short: "Validate a policy, and find rules that can never match",
-		Long: `Validate a policy as the proxy does when it loads, and warn of rules that can never match or never matter.
+		Short: "Validates a policy, and finds rules that can never match",
+		Long: `Validates a policy as the proxy does when it loads, and warns of rules that can never match or never matter.
 Exits with 1 if it would not load, and under --strict with 2 if there are warnings.`,
 		Example: `  caddy firma policy check
   caddy firma policy check --strict policies/
   caddy firma policy check --profile generic extra.cedar`,
 	}
-	chosen, asJSON := policyFlags(cmd), jsonFlag(cmd)
+	chosen, asJSON := policyFlags(cmd), term.JSONFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		chosen.patterns = append(chosen.patterns, args...)

@@ -12,16 +12,16 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 )
 
 // Command returns `policy` with its subcommands.
 func Command() *cobra.Command {
-	return project.Group(&cobra.Command{
+	return usage.Group(&cobra.Command{
 		Use:   "policy",
-		Short: "Check, explain, test and write policy",
-		Long: `Check, explain, test and write policy, by the engine that serves traffic.
+		Short: "Checks, explains, tests and writes policy",
+		Long: `Checks, explains, tests and writes policy, by the engine that serves traffic.
 These commands read the project's config, and need neither its secrets nor a running proxy.
 They exit with 1 when they cannot do their work, and with 2 or 3 when the answer is no.`,
 		Example: `  caddy firma policy suggest > policy.cedar
@@ -48,8 +48,6 @@ func exit(cmd *cobra.Command, s status) error {
 	// Caddy takes a status only from an error of its own type.
 	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return int(s), nil })(cmd, nil)
 }
-
-func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
 // printer writes a report for people.
 type printer struct {

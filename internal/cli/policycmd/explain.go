@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
 	"github.com/firma-composio/caddy-firma/internal/rehearse"
 	"github.com/firma-composio/caddy-firma/internal/textfile"
 )
@@ -26,8 +27,8 @@ type question struct {
 func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain {TOOL [ARGUMENTS] | METHOD URL [BODY] | HOST:PORT | --request FILE}",
-		Short: "Show how one call would be decided, and why",
-		Long: `Show the actions that a call decodes to, what policy sees of them, the rules that decide, and the answer.
+		Short: "Shows how one call would be decided, and why",
+		Long: `Shows the actions that a call decodes to, what policy sees of them, the rules that decide, and the answer.
 ARGUMENTS and BODY are JSON, @FILE, or - for standard input. Nothing is sent.
 Exits with 2 if the call is refused and with 3 if it needs approval, in monitor mode too.`,
 		Example: `  caddy firma policy explain GMAIL_SEND_EMAIL '{"to": "a@example.com"}' --agent assistant
@@ -36,7 +37,7 @@ Exits with 2 if the call is refused and with 3 if it needs approval, in monitor 
   caddy firma policy explain api.openai.com:443
   caddy firma policy explain --request captured.http --json`,
 	}
-	chosen, asJSON, flags, q := policyFlags(cmd), jsonFlag(cmd), cmd.Flags(), new(question)
+	chosen, asJSON, flags, q := policyFlags(cmd), term.JSONFlag(cmd), cmd.Flags(), new(question)
 	flags.StringVar(&q.agent, "agent", "", "who calls (default: the config's only agent, or local)")
 	flags.StringVar(&q.call.User, "user", "", "the Composio user")
 	flags.StringVar(&q.call.Account, "account", "", "the connected account")

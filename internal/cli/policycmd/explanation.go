@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"text/tabwriter"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
@@ -16,7 +15,7 @@ func printExplanation(p printer, r rehearse.Result, misspelling string) {
 	p.line("Agent %s, %s", r.Agent, term.Text(cmp.Or(r.Route, "a connection to another host")))
 	for i, a := range r.Actions {
 		p.line("\n%s", p.paint(term.Bold, fmt.Sprintf("Action %d of %d: %s", i+1, len(r.Actions), term.Text(a.Resource))))
-		table := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
+		table := term.Table(p.out)
 		printAction(printer{table, p.paint}, a)
 		_ = table.Flush() // into a buffer, whose own flush reports
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -25,15 +24,15 @@ type agentMatrix struct {
 func matrixCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "matrix",
-		Short: "Show what an agent can do, tool by tool",
-		Long: `Show what each agent can expect of every tool and of Composio's own routes, by its capability and the policy.
+		Short: "Shows what an agent can do, tool by tool",
+		Long: `Shows what each agent can expect of every tool and of Composio's own routes, by its capability and the policy.
 All but "depends" hold whatever the arguments, account and history are.`,
 		Example: `  caddy firma policy matrix --agent assistant --toolkit gmail
   caddy firma policy matrix --class 'calendar.*' --only allowed,depends
   caddy firma policy matrix --profile read-only --json`,
 		Args: cobra.NoArgs,
 	}
-	chosen, asJSON, flags := policyFlags(cmd), jsonFlag(cmd), cmd.Flags()
+	chosen, asJSON, flags := policyFlags(cmd), term.JSONFlag(cmd), cmd.Flags()
 	agents := flags.StringSlice("agent", nil, "these agents (default: all in the config, or local)")
 	toolkits := flags.StringSlice("toolkit", nil, "only these toolkits")
 	classes := flags.StringSlice("class", nil, "only tools that can have these classes; calendar.* works")
@@ -119,7 +118,7 @@ func printMatrix(p printer, report []agentMatrix) {
 		if i > 0 {
 			p.line("")
 		}
-		table := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
+		table := term.Table(p.out)
 		var counts []string
 		for _, prospect := range matrix.Prospects {
 			if m.Counts[prospect] == 0 {

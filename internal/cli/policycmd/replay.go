@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -22,15 +21,15 @@ import (
 func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay [AUDIT_FOLDER...]",
-		Short: "Show what a policy would change in past logs",
-		Long: `Compare what became of each logged request with what would have, had the policy been enforced.
+		Short: "Shows what a policy would change in past logs",
+		Long: `Compares what became of each logged request with what would have, had the policy been enforced.
 The log keeps no arguments, recipients or history, so a new rule that needs them gives "cannot tell".
 Under --strict, exits with 2 if anything would change, and with 3 if that cannot be told.`,
 		Example: `  caddy firma policy replay --policy draft.cedar
   caddy firma policy replay --was old.cedar --since 7d --strict
   caddy firma policy replay --profile read-only replica-1 replica-2 --json`,
 	}
-	chosen, asJSON, logs, was := policyFlags(cmd), jsonFlag(cmd), excerptFlags(cmd), choice{base: "."}
+	chosen, asJSON, logs, was := policyFlags(cmd), term.JSONFlag(cmd), excerptFlags(cmd), choice{base: "."}
 	cmd.Flags().StringArrayVar(&was.patterns, "was", nil, "the `files` of the policy that decided the log, if it is neither a profile nor the config's: its verdicts settle the rules that both share")
 	strict := cmd.Flags().Bool("strict", false, "fail unless nothing would change")
 	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
@@ -144,7 +143,7 @@ func titleOf(c replay.Change) string {
 
 func printSection(p printer, title string, changes []replay.Change) {
 	p.line("%s", p.paint(term.Bold, title))
-	table := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
+	table := term.Table(p.out)
 	for _, c := range changes[:min(len(changes), maxRows)] {
 		printer{out: table}.line("%11s\t%s\t%s\t%s", number(c.Count), term.Text(c.Agent), term.Text(strings.TrimPrefix(c.Resource, action.Scheme)), causeOf(c))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
 	"github.com/firma-composio/caddy-firma/internal/draft"
 	"github.com/firma-composio/caddy-firma/policies"
 )
@@ -13,13 +14,13 @@ import (
 func suggestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "suggest [AUDIT_FOLDER...]",
-		Short: "Write a least-privilege policy from a monitor run",
-		Long: `Write Cedar that permits each agent what the log shows it sent, and nothing else.
+		Short: "Writes a least-privilege policy from a monitor run",
+		Long: `Writes Cedar that permits each agent what the log shows it sent, and nothing else.
 It is a whole policy, to use instead of a profile. Read it before you enforce it.`,
 		Example: `  caddy firma policy suggest > policy.cedar
   caddy firma policy suggest --agent assistant --since 7d /var/log/firma`,
 	}
-	asJSON, logs := jsonFlag(cmd), excerptFlags(cmd)
+	asJSON, logs := term.JSONFlag(cmd), excerptFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
 		// Only the catalogs matter, so the project's own policy need not load.
 		w, err := (&choice{profile: policies.DefaultProfile}).open(cmd)

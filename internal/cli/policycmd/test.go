@@ -21,8 +21,8 @@ type testReport struct {
 func testCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [FILE|FOLDER...]",
-		Short: "Run tests of a policy",
-		Long: `Run the cases in *.test.yaml files, by default all in and below this folder. Exits with 2 if any fails.
+		Short: "Runs tests of a policy",
+		Long: `Runs the cases in *.test.yaml files, by default all in and below this folder. Exits with 2 if any fails.
 
   version: 1
   cases:
@@ -37,7 +37,7 @@ func testCommand() *cobra.Command {
 		Example: `  caddy firma policy test
   caddy firma policy test -v policies/mail.test.yaml --policy draft.cedar`,
 	}
-	chosen, asJSON := policyFlags(cmd), jsonFlag(cmd)
+	chosen, asJSON := policyFlags(cmd), term.JSONFlag(cmd)
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "list the cases that pass too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		files, err := readTests(args)

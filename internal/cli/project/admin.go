@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/go-json-experiment/json"
@@ -26,6 +28,8 @@ type Admin struct {
 	Bearer string
 
 	proxy string
+	// ifAbsent is the way forward when nothing answers.
+	ifAbsent string
 }
 
 // Admin returns a client for the admin endpoint that the config names.
@@ -41,7 +45,7 @@ func (p *Project) Admin() (*Admin, error) {
 	if address.IsUnixNetwork() {
 		address.Host, _, _ = strings.Cut(address.Host, "|") // drop the socket's permission bits
 	}
-	admin := &Admin{Address: address}
+	admin := &Admin{Address: address, ifAbsent: p.wayToStart()}
 	if len(p.Listen) > 0 {
 		if listen, err := caddy.ParseNetworkAddress(caddy.NewReplacer().ReplaceAll(p.Listen[0], "")); err == nil {
 			admin.proxy = listen.String()
@@ -86,8 +90,10 @@ func call[Answer any](ctx context.Context, a *Admin, method, path string, body [
 
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, a.Address.Network, a.Address.JoinHostPort(0))
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrNotRunning, err)
+		if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w: %s", ErrNotRunning, a.ifAbsent)
+		} else if err != nil {
+			return nil, fmt.Errorf("%w, or is out of this user's reach: %w", ErrNotRunning, err)
 		}
 		return conn, nil
 	}}

@@ -3,6 +3,7 @@
 package project
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,12 +77,19 @@ func Load(path string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, text)
+	p, err := Parse(path, text)
+	if errors.Is(err, ErrNoProxy) && !strings.HasSuffix(path, ".json") {
+		err = fmt.Errorf("%w; `caddy firma config` adds one", err)
+	}
+	return p, err
 }
 
 // Parse is Load for a text that need not be on disk.
 func Parse(path string, text []byte) (p *Project, err error) {
 	p = &Project{Path: path, JSON: text}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, fmt.Errorf("%s: %w", path, ErrNoProxy) // Caddy's own error is a bare EOF
+	}
 	if !strings.HasSuffix(path, ".json") {
 		if p.JSON, _, err = caddyconfig.GetAdapter("caddyfile").Adapt(text, map[string]any{"filename": path}); err != nil {
 			return nil, err

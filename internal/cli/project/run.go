@@ -32,6 +32,20 @@ func Of(cmd *cobra.Command) (*Project, error) {
 	return p, nil
 }
 
+// wayToStart says what to do when nothing answers at the project's admin endpoint.
+func (p *Project) wayToStart() string {
+	record, running := instance.Latest(p.Place())
+	switch {
+	case running:
+		return "the one that `caddy firma run` started has lost its admin socket, as when a second Caddy is started on its config; end it with `caddy firma stop`"
+	case p.Path != "":
+		return "start it with `caddy firma run` or `caddy run`"
+	case record != nil:
+		return "start it with `caddy firma run`"
+	}
+	return "this folder has no Caddyfile, and `caddy firma run` was not used here; go to the project's folder, or name its config with --config"
+}
+
 // Place is the path of the config, or where one would be found.
 func (p *Project) Place() string { return cmp.Or(p.Path, DefaultPath) }
 

@@ -68,7 +68,7 @@ func (r *run) whereToApprove() string {
 func warningsOf(status api.Status) []string {
 	warnings := slices.Clone(status.Warnings)
 	if !status.InjectsKey {
-		warnings = append(warnings, "the proxy has no Composio key, and the command only a placeholder: start the proxy with "+clientenv.KeyVariable+" set, and named in api_key if you start it yourself")
+		warnings = append(warnings, "the proxy has no Composio key, so Composio will reject every call: set "+clientenv.KeyVariable+", and name it in api_key if you start the proxy yourself")
 	} else if clientenv.Coverage(status.Mode) == clientenv.Monitored {
 		warnings = append(warnings, "in monitor mode, a request of which nothing would be allowed is sent without the key, so Composio rejects it")
 	}

@@ -53,7 +53,7 @@ The output holds the token, so keep it as you would a password.`,
 			}
 			a, err := who.obtain(cmd.Context(), p)
 			if err != nil {
-				return project.WithStartHint(err)
+				return err
 			}
 			variables, notes, err := a.variables(false)
 			if err != nil {

@@ -50,7 +50,7 @@ func fetch(cmd *cobra.Command) (*project.Project, api.Status, error) {
 		return nil, api.Status{}, err
 	}
 	status, err := project.Get[api.Status](cmd.Context(), admin, api.StatusPath)
-	return p, status, project.WithStartHint(err)
+	return p, status, err
 }
 
 func describe(out io.Writer, s api.Status) {

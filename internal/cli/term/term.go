@@ -9,10 +9,12 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"text/tabwriter"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
 	xterm "golang.org/x/term"
 )
 
@@ -57,6 +59,12 @@ func Text(s string) string {
 	}
 	return out.String()
 }
+
+// Table aligns tab-separated columns, once it is flushed.
+func Table(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+// JSONFlag gives a command the flag --json.
+func JSONFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "report as JSON") }
 
 // JSON writes a report for --json.
 func JSON[T any](w io.Writer, report T) error {

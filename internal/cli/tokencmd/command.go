@@ -12,11 +12,12 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/capability"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 )
 
 // Token returns `token` with its subcommands.
 func Token() *cobra.Command {
-	return project.Group(&cobra.Command{
+	return usage.Group(&cobra.Command{
 		Use:   "token",
 		Short: "Issues and revokes agents' tokens",
 		Example: `  TOKEN=$(caddy firma token issue --agent assistant --grant 'calendar.*' --ttl 8h)
@@ -26,7 +27,7 @@ func Token() *cobra.Command {
 
 // Session returns `session` with its subcommand.
 func Session() *cobra.Command {
-	return project.Group(&cobra.Command{
+	return usage.Group(&cobra.Command{
 		Use: "session", Short: "Resets the history that policy sees", Example: "  caddy firma session reset assistant",
 	}, resetCommand())
 }
@@ -90,7 +91,7 @@ func post[Message any](cmd *cobra.Command, path string, request Message, asJSON 
 	}
 	answer, err := project.Post[Message](cmd.Context(), admin, path, request)
 	if err != nil {
-		return project.WithStartHint(err)
+		return err
 	}
 	if asJSON {
 		return term.JSON(cmd.OutOrStdout(), answer)

@@ -1,0 +1,70 @@
+// Package usage makes every command answer a mistake on its command line alike: with the cause and a way forward.
+package usage
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/firma-composio/caddy-firma/internal/suggest"
+)
+
+// Group gives parent its subcommands. Left to itself, cobra answers a mistyped one with the help text and success.
+func Group(parent *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	parent.AddCommand(commands...)
+	parent.DisableFlagsInUseLine = true
+	parent.Args = cobra.ArbitraryArgs
+	parent.FParseErrWhitelist.UnknownFlags = true // they belong to the mistyped command
+	parent.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		var names []string
+		for _, command := range commands {
+			if !command.Hidden {
+				names = append(names, command.Name())
+			}
+		}
+		return suggest.Unknown(parent.Name()+" command", args[0], names)
+	}
+	return parent
+}
+
+// Explain rewords the flag and argument errors of cmd and of the commands below it.
+func Explain(cmd *cobra.Command) {
+	cmd.SetFlagErrorFunc(flagError)
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			switch {
+			case check(cmd, args) == nil:
+				return withUsage(cmd, cmd.ValidateRequiredFlags())
+			case len(args) == 0:
+				return withUsage(cmd, errors.New("an argument is missing"))
+			}
+			return withUsage(cmd, fmt.Errorf("unexpected argument %q", args[len(args)-1]))
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		Explain(sub)
+	}
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("%w: `%s --help` lists the flags", err, cmd.CommandPath())
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	return suggest.Unknown("flag", "--"+unknown.GetSpecifiedName(), names)
+}
+
+func withUsage(cmd *cobra.Command, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: the form is `%s`", err, strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+}
