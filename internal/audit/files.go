@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/firma-composio/caddy-firma/internal/audit/disk"
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 	"github.com/firma-composio/caddy-firma/internal/audit/seal"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/firma-composio/caddy-firma/internal/audit/disk"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 )
 
 // reportEvery limits how often faults are reported.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
-	"github.com/firma-composio/caddy-firma/internal/audit/disk"
 	"github.com/firma-composio/caddy-firma/internal/audit/journal"
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
 
@@ -26,8 +26,6 @@ const (
 const journalKey vault.Name = "firma/keys/v1/audit/journal.key"
 
 var (
-	// ErrLocked means that another process writes the folder.
-	ErrLocked = disk.ErrLocked
 	// ErrClosed means that the Log was closed.
 	ErrClosed = errors.New("the audit log is closed")
 	// ErrEmpty means that there is nothing to verify or to take a checkpoint of.
@@ -117,7 +115,7 @@ func open(ctx context.Context, dir string, storage vault.Storage, settings Setti
 	if err := l.renewKey(ctx); err != nil {
 		return nil, err
 	}
-	if err := l.heal(ctx); errors.Is(err, ErrLocked) {
+	if err := l.heal(ctx); errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("audit folder %w", err)
 	} else if err != nil {
 		l.fail(err)

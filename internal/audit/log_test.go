@@ -16,6 +16,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/audit/audittest"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
 
@@ -144,7 +145,7 @@ func TestCloseFinishesOpenEntriesAndCounts(t *testing.T) {
 
 func TestTwoLogsNeverShareAFolder(t *testing.T) {
 	r := newRig(t).open()
-	if _, err := audit.Open(t.Context(), r.dir, r.storage, audit.Settings{}, nil); !errors.Is(err, audit.ErrLocked) {
+	if _, err := audit.Open(t.Context(), r.dir, r.storage, audit.Settings{}, nil); !errors.Is(err, disk.ErrLocked) {
 		t.Fatalf("a second Open: %v", err)
 	}
 }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/audit/audittest"
-	"github.com/firma-composio/caddy-firma/internal/audit/disk"
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 	"github.com/firma-composio/caddy-firma/internal/audit/seal"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 )
 
 // rig is a folder, a storage and a disk that fails on request.

@@ -8,9 +8,9 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/firma-composio/caddy-firma/internal/audit/disk"
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 	"github.com/firma-composio/caddy-firma/internal/audit/seal"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 )
 
 // VerifyOptions say what Verify trusts and how it works.

@@ -146,36 +146,8 @@ func save(path string, file *catalogs.File, lock *Lock) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	if err := replaceFile(path, fileText); err != nil {
+	if err := textfile.Save(path, fileText); err != nil {
 		return err
 	}
-	return replaceFile(lockPath(path), append(lockText, '\n'))
-}
-
-// replaceFile leaves either the old content or the new, whenever it is interrupted.
-func replaceFile(path string, content []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".refresh-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(content)
-	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(temp.Name(), path); err != nil {
-		return err
-	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = dir.Sync() // not every system can sync a folder
-		_ = dir.Close()
-	}
-	return nil
+	return textfile.Save(lockPath(path), append(lockText, '\n'))
 }

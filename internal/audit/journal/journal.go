@@ -21,7 +21,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/firma-composio/caddy-firma/internal/audit/disk"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/firma-composio/caddy-firma/internal/audit/disk"
 	"github.com/firma-composio/caddy-firma/internal/cli/instance"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 )
 
 // choosePlaces keeps what the config says where that is free, and takes the slot's own otherwise.

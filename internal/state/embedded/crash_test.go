@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/firma-composio/caddy-firma/internal/disk"
 	"github.com/firma-composio/caddy-firma/internal/state"
-	"github.com/firma-composio/caddy-firma/internal/state/journal"
 	"github.com/firma-composio/caddy-firma/internal/state/statetest"
 )
 
@@ -62,7 +62,7 @@ func TestKillLosesNothingThatWasSent(t *testing.T) {
 		sent, spent = append(sent, lines.Text()), spent+n%2
 		if len(sent) == 8000 {
 			_, err := Open(dir)
-			c.Is(err, journal.ErrLocked)
+			c.Is(err, disk.ErrLocked)
 			c.Must(victim.Process.Kill())
 		}
 	}

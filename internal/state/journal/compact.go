@@ -3,6 +3,8 @@ package journal
 import (
 	"math/rand/v2"
 	"os"
+
+	"github.com/firma-composio/caddy-firma/internal/disk"
 )
 
 // A file's room starts small and doubles each time it fills, so an idle proxy keeps a small one.
@@ -13,7 +15,7 @@ const (
 
 // compact replaces the file with a snapshot and room to append to.
 func (j *Journal) compact() (err error) {
-	next, err := os.OpenFile(j.path()+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	next, err := os.OpenFile(j.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -71,10 +73,10 @@ func (j *Journal) install(next *os.File, image []byte) error {
 	if _, err := next.WriteAt(image, 0); err != nil {
 		return err
 	}
-	if err := syncData(next); err != nil {
+	if err := disk.SyncData(next); err != nil {
 		return err
 	}
-	if err := os.Rename(next.Name(), j.path()); err != nil {
+	if err := os.Rename(next.Name(), j.path); err != nil {
 		return err
 	}
 	return j.folder.Sync()

@@ -9,14 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 )
 
 // FileName is the name of the journal in its folder.
 const FileName = "state.log"
-
-// ErrLocked means that the folder is open elsewhere.
-var ErrLocked = errors.New("in use by another process")
 
 var errClosed = errors.New("the state store is closed")
 
@@ -34,7 +31,8 @@ type State struct {
 // Journal is one open file. Its locks are taken in this order: syncing, writing, State.Lock.
 type Journal struct {
 	state  State
-	folder *os.File
+	path   string
+	folder *disk.Folder
 	wake   chan struct{}
 	stop   chan struct{}
 	done   sync.WaitGroup
@@ -62,15 +60,12 @@ type Mark uint64
 
 // Open locks dir, replays its journal and starts a new one.
 func Open(dir string, state State) (*Journal, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	folder, err := os.Open(dir)
+	folder, err := disk.Lock(dir)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("state folder %w", err)
 	}
 	j := &Journal{
-		state: state, folder: folder, room: minRoom,
+		state: state, path: filepath.Join(dir, FileName), folder: folder, room: minRoom,
 		wake: make(chan struct{}, 1), stop: make(chan struct{}),
 		Pending: make([]byte, frameHeader), spare: make([]byte, frameHeader),
 	}
@@ -82,21 +77,13 @@ func Open(dir string, state State) (*Journal, error) {
 	return j, nil
 }
 
-func (j *Journal) path() string { return filepath.Join(j.folder.Name(), FileName) }
-
 func (j *Journal) load() error {
-	if err := unix.Flock(int(j.folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			err = ErrLocked
-		}
-		return fmt.Errorf("state folder %s: %w", j.folder.Name(), err)
-	}
-	file, err := os.ReadFile(j.path())
+	file, err := os.ReadFile(j.path)
 	if err == nil {
 		err = read(file, j.state.Replay)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("state file %s: %w", j.path(), err)
+		return fmt.Errorf("state file %s: %w", j.path, err)
 	}
 	j.state.Restored()
 	return j.compact()
@@ -248,7 +235,7 @@ func (j *Journal) sync() error {
 		return err
 	}
 	if filled > synced {
-		if err := syncData(j.file); err != nil {
+		if err := disk.SyncData(j.file); err != nil {
 			return j.fail(err)
 		}
 	}

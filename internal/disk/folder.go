@@ -11,7 +11,7 @@ import (
 )
 
 // ErrLocked means that another writer holds the folder.
-var ErrLocked = errors.New("is in use by another proxy: give each its own audit folder")
+var ErrLocked = errors.New("is in use by another proxy: give each its own folder")
 
 // Folder is a folder that this process alone writes. The lock is on the folder
 // itself, so there is no lock file to delete.
@@ -65,6 +65,9 @@ func (f *Folder) Intact() error {
 	}
 	return err
 }
+
+// Sync makes the folder's list of names durable.
+func (f *Folder) Sync() error { return f.handle.Sync() }
 
 // Close releases the lock.
 func (f *Folder) Close() error {

@@ -1,4 +1,5 @@
-// Package disk is the little that the audit log asks of a filesystem.
+// Package disk is the little that the audit log and the state store ask of a filesystem:
+// a folder with one writer, and data that outlasts a crash.
 package disk
 
 import (
@@ -48,6 +49,8 @@ func Open(path string) (File, error) {
 	}
 	return f, nil
 }
+
+func (f *file) Sync() error { return SyncData(f.File) }
 
 func (f *file) Intact(size int64) error {
 	now, err := restat(f.Name(), &f.opened)

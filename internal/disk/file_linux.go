@@ -3,18 +3,19 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// Sync leaves timestamps out, so overwriting needs no commit of the filesystem's own journal.
-func (f *file) Sync() error {
+// SyncData leaves timestamps out, so overwriting needs no commit of the filesystem's own journal.
+func SyncData(file *os.File) error {
 	for {
-		switch err := unix.Fdatasync(f.fd); {
+		switch err := unix.Fdatasync(int(file.Fd())); {
 		case err == nil:
 			return nil
 		case !errors.Is(err, unix.EINTR):
-			return fmt.Errorf("sync %s: %w", f.Name(), err)
+			return fmt.Errorf("sync %s: %w", file.Name(), err)
 		}
 	}
 }
