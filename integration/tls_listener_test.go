@@ -11,11 +11,12 @@ import (
 
 	"github.com/firma-composio/caddy-firma/integration/harness"
 	"github.com/firma-composio/caddy-firma/internal/standin"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 // onTLSListener starts a proxy whose listener has TLS and gives up on a silent body after 200 ms.
 func onTLSListener(t *testing.T) (*harness.Proxy, *tls.Config) {
-	identity := harness.SelfSigned(t, time.Now().Add(time.Hour))
+	identity := testkit.SelfSigned(t, time.Now().Add(time.Hour))
 	proxy := harness.Start(t, harness.Config{
 		Policy: harness.PermitAll + harness.PermitTunnels + harness.ForbidSend, Lines: "allow_addresses 127.0.0.1",
 		Global: "auto_https off\nservers {\nprotocols h1 h2\ntimeouts {\nread_body_idle 200ms\n}\n}",

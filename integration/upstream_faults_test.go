@@ -17,6 +17,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/integration/harness"
 	"github.com/firma-composio/caddy-firma/internal/standin"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 // resendable are the requests that Go's own transport would send again. A %d keeps writes apart.
@@ -88,7 +89,7 @@ type faultyUpstream struct {
 }
 
 func startBeforeFaultyUpstream(t *testing.T, protocol string) (*harness.Proxy, *faultyUpstream) {
-	upstream, identity := new(faultyUpstream), harness.SelfSigned(t, time.Now().Add(time.Hour), standin.Backend)
+	upstream, identity := new(faultyUpstream), testkit.SelfSigned(t, time.Now().Add(time.Hour), standin.Backend)
 	serve := upstream.serveHTTP1
 	if protocol == "h2" {
 		serve = upstream.serveHTTP2
@@ -195,8 +196,8 @@ func TestBytesPastAnAnswerReachNoClientAndNoLog(t *testing.T) {
 func TestAnUpstreamThatIsNotProvenGetsNothing(t *testing.T) {
 	t.Parallel()
 	soon := time.Now().Add(time.Hour)
-	misnamed, expired := harness.SelfSigned(t, soon, "other.test"), harness.SelfSigned(t, time.Now().Add(-time.Hour), standin.Backend)
-	var shown atomic.Pointer[harness.Identity]
+	misnamed, expired := testkit.SelfSigned(t, soon, "other.test"), testkit.SelfSigned(t, time.Now().Add(-time.Hour), standin.Backend)
+	var shown atomic.Pointer[testkit.Identity]
 	var received atomic.Int64
 	proxy := harness.New(t, harness.Config{Policy: harness.PermitAll, Lines: "timeouts {\nhandshake 2s\n}"})
 	proxy.Divert(harness.Listen(t, func(conn *net.TCPConn) {
@@ -210,9 +211,9 @@ func TestAnUpstreamThatIsNotProvenGetsNothing(t *testing.T) {
 
 	client, trail := proxy.Client(harness.Caller{}), proxy.Trail()
 	// The same write each time: one that surely did not leave is no duplicate.
-	for cause, identity := range map[string]*harness.Identity{
+	for cause, identity := range map[string]*testkit.Identity{
 		"not backend.composio.dev": &misnamed, "expired": &expired,
-		"unknown authority": new(harness.SelfSigned(t, soon, standin.Backend)), "handshake timeout": nil,
+		"unknown authority": new(testkit.SelfSigned(t, soon, standin.Backend)), "handshake timeout": nil,
 	} {
 		shown.Store(identity)
 		answer := client.Direct(harness.Send)

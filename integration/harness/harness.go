@@ -18,9 +18,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/standin"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 // Policies to combine with +.
@@ -31,18 +31,14 @@ const (
 	ForbidSend = `@id("no-sending") forbid (principal, action == Firma::Action::"communication.external.send", resource);` + "\n"
 )
 
-// patience bounds every wait. It is long because only a failing test uses it up.
-const patience = time.Minute
+const patience = testkit.Patience
 
-// Await returns once done reports true, and fails the test if it never does.
-func Await(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
+// These are in nearly every test.
+var (
+	Await    = testkit.Await
+	FreeAddr = testkit.FreeAddr
+	must     = testkit.Check
+)
 
 // StandIn starts a stand-in for the length of the test.
 func StandIn(t testing.TB, options standin.Options) *standin.Server {
@@ -57,11 +53,4 @@ func writeFile(t testing.TB, path string, content []byte) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	must(t, os.WriteFile(path, content, 0o600))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -16,38 +16,32 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/policy"
 	"github.com/firma-composio/caddy-firma/internal/state"
 	"github.com/firma-composio/caddy-firma/internal/state/embedded"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // shown asks about a request with one step for each of the arguments, and returns what an approver sees.
 func shown(t *testing.T, via action.Via, uri string, arguments ...string) []Action {
-	store := must(embedded.Open(t.TempDir()))
+	store := testkit.Must(embedded.Open(t.TempDir()))
 	defer store.Close()
 	var notices []Request
-	desk := must(NewDesk(store, vault.Secret{1}, Settings{Expire: time.Hour, MaxPending: 1, Notify: func(r Request) { notices = append(notices, r) }}))
+	desk := testkit.Must(NewDesk(store, vault.Secret{1}, Settings{Expire: time.Hour, MaxPending: 1, Notify: func(r Request) { notices = append(notices, r) }}))
 
 	x := exchange.New(httptest.NewRecorder(), httptest.NewRequest(http.MethodDelete, "/", nil))
 	defer x.Release()
 	x.Caller, x.Call.Via, x.URI = &capability.Capability{Agent: "a"}, via, uri
 	for _, text := range arguments {
-		x.Call.Steps = append(x.Call.Steps, action.Step{Action: action.Action{Arguments: action.Arguments{JSON: must(jsontree.Parse([]byte(text)))}}})
+		x.Call.Steps = append(x.Call.Steps, action.Step{Action: action.Action{Arguments: action.Arguments{JSON: testkit.Must(jsontree.Parse([]byte(text)))}}})
 		x.Verdicts = append(x.Verdicts, policy.Verdict{})
 	}
-	filed, again := must(desk.Ask(x, state.Digest{1})), must(desk.Ask(x, state.Digest{1}))
+	filed, again := testkit.Must(desk.Ask(x, state.Digest{1})), testkit.Must(desk.Ask(x, state.Digest{1}))
 	if filed.ID != again.ID || len(notices) != 1 || notices[0].Actions != nil {
 		t.Errorf("asking twice gave %s and %s, and the notices %+v; want one, without arguments", filed.ID, again.ID, notices)
 	}
 	if bytes.Contains(filed.Details, []byte("arguments")) {
 		t.Error("the store was given the arguments in the clear")
 	}
-	return must(desk.Pending(t.Context()))[0].Actions
+	return testkit.Must(desk.Pending(t.Context()))[0].Actions
 }
 
 func TestPaddingHidesNoOtherArgument(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/audit/audittest"
 	"github.com/firma-composio/caddy-firma/internal/disk"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
 
@@ -68,7 +69,7 @@ func TestObserversAndReadersSeeTheEventAsGiven(t *testing.T) {
 func TestEventsFollowWithoutAFlush(t *testing.T) {
 	r := newRig(t).open()
 	r.decide(audittest.Request(0, 3)).Finish(audittest.Answered)
-	r.await("the events", func() bool { return r.log.Status().LastSeq == 3 })
+	testkit.Await(r, "the events", func() bool { return r.log.Status().LastSeq == 3 })
 	r.wantTally(r.verified(), map[string]int{"responded": 3})
 }
 
@@ -168,7 +169,7 @@ func TestRotatedKeysStayTrusted(t *testing.T) {
 	r.must(err)
 	r.batches(1)
 	r.log.Configure(audit.Settings{RotateKey: time.Nanosecond})
-	r.await("a key of the right age", func() bool { return r.log.Status().Key != id })
+	testkit.Await(r, "a key of the right age", func() bool { return r.log.Status().Key != id })
 	events := r.batches(1).verified()
 	if events[1].Key != id || events[0].Key == id || events[2].Key == id || events[0].Key == events[2].Key {
 		t.Errorf("keys are %s, %s, %s around %s", events[0].Key, events[1].Key, events[2].Key, id)
@@ -188,7 +189,7 @@ func TestRetentionLeavesEvidence(t *testing.T) {
 	}
 
 	r.log.Configure(audit.Settings{Retain: time.Nanosecond})
-	r.await("retirement", func() bool {
+	testkit.Await(r, "retirement", func() bool {
 		return !strings.HasSuffix(r.glob("*.jsonl")[0], "1.jsonl") && !strings.HasSuffix(r.glob("*.jsonl")[0], "2.jsonl")
 	})
 	r.must(r.log.Close())
@@ -210,7 +211,7 @@ func TestRestartsDoNotKeepAFileYoung(t *testing.T) {
 	r.must(r.log.Close())
 	first, written := r.glob("*.jsonl")[0], time.Now()
 	r.settings.Retain = 50 * time.Millisecond
-	r.await("the file to age", func() bool { return time.Since(written) > r.settings.Retain })
+	testkit.Await(r, "the file to age", func() bool { return time.Since(written) > r.settings.Retain })
 	r.must(r.open().log.Close())
 	if files := r.glob("*.jsonl"); files[len(files)-1] == first {
 		t.Error("no new file was begun")

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/caddyserver/certmagic"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 	"github.com/firma-composio/caddy-firma/internal/audit/seal"
 	"github.com/firma-composio/caddy-firma/internal/disk"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 // rig is a folder, a storage and a disk that fails on request.
@@ -206,18 +206,9 @@ func (r *rig) write(path string, lines ...[]byte) {
 	r.must(os.WriteFile(path, bytes.Join(lines, nil), 0o600))
 }
 
-func (r *rig) await(what string, done func() bool) {
-	r.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
 func (r *rig) awaitHealth() {
 	r.Helper()
-	r.await("health", func() bool { return r.log.Status().Healthy })
+	testkit.Await(r, "health", func() bool { return r.log.Status().Healthy })
 }
 
 // tally counts events by kind, and actions by outcome.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/audit/audittest"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 // openLog returns a proxy whose log already holds some events.
@@ -41,15 +42,6 @@ func write(t *testing.T, log *audit.Log, requests int) {
 	}
 }
 
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 func TestAFeedLastsWhileSomeoneLooks(t *testing.T) {
 	log := openLog(t, 10).Log
 	counted := func(f *feed) uint64 { return uint64(total(f.activity(filter{span: 1}, time.Now()).Plot)[0]) }
@@ -65,7 +57,7 @@ func TestAFeedLastsWhileSomeoneLooks(t *testing.T) {
 	}
 
 	f.idle.Reset(0)
-	await(t, "the feed to end", func() bool {
+	testkit.Await(t, "the feed to end", func() bool {
 		feeds.Lock()
 		defer feeds.Unlock()
 		return feeds.byLog[log] == nil
@@ -84,7 +76,7 @@ func TestALargeLogIsVerifiedOnlyOnDemand(t *testing.T) {
 		t.Fatalf("unasked: %+v", v)
 	}
 	verificationOf(p, true)
-	await(t, "the check", func() bool { return !verificationOf(p, false).Running })
+	testkit.Await(t, "the check", func() bool { return !verificationOf(p, false).Running })
 	if v := verificationOf(p, false); v.Report == nil || !v.Report.OK || v.Report.Logs[0].Events <= smallLog {
 		t.Errorf("asked: %+v", v)
 	}

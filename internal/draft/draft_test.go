@@ -14,21 +14,15 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/composio"
 	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func sent(agent string, a action.Action) *audit.Event {
 	return &audit.Event{Time: time.Unix(1, 0), Agent: agent, Decision: audit.Allow, Class: a.Class, Also: a.Also, Resource: a.Resource}
 }
 
 func TestPermitsWhatWasSeenAndNothingElse(t *testing.T) {
-	tools, agents := must(catalogs.Load()), []string{"a", "é.b@c"}
+	tools, agents := testkit.Must(catalogs.Load()), []string{"a", "é.b@c"}
 	awkward := []string{`"`, `\`, "\n", "\r", "\u2028", "\u202e", "\x00", "*", "//", "%s", "é", " };", "permit (principal, action, resource);"}
 	for seed := range uint64(20) {
 		dice := rand.New(rand.NewPCG(seed, 0))
@@ -65,8 +59,8 @@ func TestPermitsWhatWasSeenAndNothingElse(t *testing.T) {
 		d.Add(sent("a", action.Action{Class: "issue.write", Resource: text()}))
 		d.Add(&audit.Event{Time: time.Unix(1, 0), Agent: text(), Decision: audit.WouldDeny, Reason: text(), Resource: text()})
 
-		s := must(d.Suggest())
-		set := must(policy.Compile([]policy.Source{{Text: s.Cedar}}, tools))
+		s := testkit.Must(d.Suggest())
+		set := testkit.Must(policy.Compile([]policy.Source{{Text: s.Cedar}}, tools))
 		if warnings := set.Warnings(); warnings != nil || set.Len() != len(s.Permits)+1 || len(s.Gaps) != 3 {
 			t.Fatalf("seed %d: %d rules, gaps %v, warnings %v in\n%s", seed, set.Len(), s.Gaps, warnings, s.Cedar)
 		}
@@ -84,12 +78,12 @@ func TestPermitsWhatWasSeenAndNothingElse(t *testing.T) {
 }
 
 func TestManyPathsBecomeTheirHost(t *testing.T) {
-	d := New(must(catalogs.Load()))
+	d := New(testkit.Must(catalogs.Load()))
 	for i := range 500 {
 		d.Add(sent("a", action.Action{Class: "issue.read", Resource: fmt.Sprint("api.example.com/issues/", i)}))
 	}
 	d.Add(sent("a", action.Action{Class: "issue.read", Resource: "other.example.com/one"}))
-	cedar := must(d.Suggest()).Cedar
+	cedar := testkit.Must(d.Suggest()).Cedar
 	if !strings.Contains(cedar, `context.host == "api.example.com") || // 500 calls to 500 paths`) || strings.Count(cedar, "resource ==") != 1 {
 		t.Error(cedar)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/enforce"
 	"github.com/firma-composio/caddy-firma/internal/exchange"
 	"github.com/firma-composio/caddy-firma/internal/state"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 var (
@@ -96,7 +97,7 @@ func TestWhatHappensDuringAHold(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, `@step_up("ask")`+onSends)
 			r.caller.TokenID = "T"
-			must(r.Desk.Pending(ctx))
+			testkit.Must(r.Desk.Pending(ctx))
 			var x *exchange.Exchange
 			r.script(scripted{await: func(id string) (state.Approval, error) {
 				c.happens(r, x)
@@ -111,13 +112,13 @@ func TestWhatHappensDuringAHold(t *testing.T) {
 
 func TestAnApprovalThatATwinUsedIsAskedForAnew(t *testing.T) {
 	r, ctx := newRig(t, `@step_up("ask")`+onSends), context.Background()
-	must(r.Desk.Pending(ctx))
+	testkit.Must(r.Desk.Pending(ctx))
 	var ids []string
 	r.script(scripted{await: func(id string) (state.Approval, error) {
 		if ids = append(ids, id); len(ids) > 1 {
 			return state.Approval{}, context.DeadlineExceeded
 		}
-		must(r.Desk.Decide(ctx, id, true, "someone"))
+		testkit.Must(r.Desk.Decide(ctx, id, true, "someone"))
 		twin := r.judged(send)
 		r.Admit(twin)
 		r.expect(twin, admitted, "")

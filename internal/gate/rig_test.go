@@ -18,6 +18,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/policy"
 	"github.com/firma-composio/caddy-firma/internal/state"
 	"github.com/firma-composio/caddy-firma/internal/state/embedded"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
 
@@ -37,27 +38,20 @@ type rig struct {
 	caller *capability.Capability
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func openStore(t testing.TB) state.Store {
-	store := must(embedded.Open(t.TempDir()))
+	store := testkit.Must(embedded.Open(t.TempDir()))
 	t.Cleanup(func() { store.Close() })
 	return store
 }
 
 func newRig(t testing.TB, rules string) *rig {
-	tools, store := must(catalogs.Load()), openStore(t)
-	set := must(policy.Compile([]policy.Source{{Name: "test", Text: "permit (principal, action, resource);" + rules}}, tools))
+	tools, store := testkit.Must(catalogs.Load()), openStore(t)
+	set := testkit.Must(policy.Compile([]policy.Source{{Name: "test", Text: "permit (principal, action, resource);" + rules}}, tools))
 	settings := approval.Settings{Hold: maxWait, Expire: time.Hour, MaxPending: 5, Notify: func(approval.Request) {}}
 	return &rig{
-		Stage: Stage{Store: store, Desk: must(approval.NewDesk(store, vault.Secret{}, settings)), Report: func(error) {}},
+		Stage: Stage{Store: store, Desk: testkit.Must(approval.NewDesk(store, vault.Secret{}, settings)), Report: func(error) {}},
 		t:     t, judge: &enforce.Stage{Rules: enforce.Rules{Policy: set, Tools: tools}, Store: store},
-		caller: must(capability.New("a", "a", capability.Rights{Grant: []string{"*"}})),
+		caller: testkit.Must(capability.New("a", "a", capability.Rights{Grant: []string{"*"}})),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 const kits, toolsPerKit, agents, users = 200, 100, 50, 500
@@ -23,7 +24,7 @@ var manyTools = sync.OnceValue(func() *catalogs.Set {
 		text := fmt.Sprintf(`{"format":1,"toolkit":"kit%d","version":"20260101_00","tools":{%s}}`, kit, strings.Join(tools, ","))
 		sources = append(sources, catalogs.Source{Name: fmt.Sprintf("kit%d.json", kit), Text: text})
 	}
-	return must(catalogs.Load(sources...))
+	return testkit.Must(catalogs.Load(sources...))
 })
 
 // manyRules is the default profile, filled up to n rules about particular agents, tools and users.
@@ -55,7 +56,7 @@ func variedRequests() []Request {
 }
 
 func TestIndexLeavesFewCandidates(t *testing.T) {
-	set, total, requests := must(Compile(manyRules(1000), manyTools())), 0, variedRequests()
+	set, total, requests := testkit.Must(Compile(manyRules(1000), manyTools())), 0, variedRequests()
 	for _, request := range requests {
 		q := inquire(request)
 		for range q.classes {
@@ -104,16 +105,16 @@ func BenchmarkJudge(b *testing.B) {
 	run("20000 prior resources", compile(b, permitAll, forbidWhen(`context.prior_resources.contains("composio://composio/COMPOSIO_LIST_FILE")`)), send)
 
 	for _, n := range []int{10, 1000} {
-		run(fmt.Sprint(n, " rules"), must(Compile(manyRules(n), manyTools())), variedRequests()...)
+		run(fmt.Sprint(n, " rules"), testkit.Must(Compile(manyRules(n), manyTools())), variedRequests()...)
 	}
 }
 
 func BenchmarkLargePolicy(b *testing.B) {
 	sources, tools, requests := manyRules(1000), manyTools(), variedRequests()
-	set := must(Compile(sources, tools))
+	set := testkit.Must(Compile(sources, tools))
 	b.Run("Compile", func(b *testing.B) {
 		for b.Loop() {
-			must(Compile(sources, tools))
+			testkit.Must(Compile(sources, tools))
 		}
 	})
 	b.Run("Warnings", func(b *testing.B) {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 func TestMistakesAreRefusedAtLoad(t *testing.T) {
@@ -116,7 +118,7 @@ func TestValidOddities(t *testing.T) {
 func TestDigestFollowsTheTextAlone(t *testing.T) {
 	text := profile("generic")
 	clean := compile(t, text).Digest()
-	saved := must(Compile([]Source{{Name: "règles.cedar", Text: "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")}}, builtin()))
+	saved := testkit.Must(Compile([]Source{{Name: "règles.cedar", Text: "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")}}, builtin()))
 	if !regexp.MustCompile(`^[0-9a-f]{16}$`).MatchString(clean) || saved.Digest() != clean || compile(t, text, permitAll).Digest() == clean {
 		t.Errorf("digests %s and %s", clean, saved.Digest())
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 // plainCedar judges by cedar.Authorize over every rule, and returns what brief does for a verdict.
@@ -100,7 +101,7 @@ func TestAgreesWithCedar(t *testing.T) {
 			rules[i] = d.expand("$rule")
 		}
 		text := strings.Join(rules, "\n")
-		set, list := compile(t, text), must(cedar.NewPolicyListFromBytes("", []byte(text)))
+		set, list := compile(t, text), testkit.Must(cedar.NewPolicyListFromBytes("", []byte(text)))
 		warnings, itself := set.Warnings(), set.Since(set)
 		veil := func(selector string) Veil {
 			switch {

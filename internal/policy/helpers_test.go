@@ -12,6 +12,7 @@ import (
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 	"github.com/firma-composio/caddy-firma/policies"
 )
 
@@ -21,14 +22,7 @@ const (
 	prose = "prose"
 )
 
-var builtin = sync.OnceValue(func() *catalogs.Set { return must(catalogs.Load()) })
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+var builtin = sync.OnceValue(func() *catalogs.Set { return testkit.Must(catalogs.Load()) })
 
 func compile(t testing.TB, texts ...string) *Set {
 	t.Helper()
@@ -39,10 +33,10 @@ func compile(t testing.TB, texts ...string) *Set {
 	return set
 }
 
-func profile(name string) string { return must(policies.Profile(name)) }
+func profile(name string) string { return testkit.Must(policies.Profile(name)) }
 
 func example(name string) string {
-	return string(must(os.ReadFile("../../policies/examples/" + name + ".cedar")))
+	return string(testkit.Must(os.ReadFile("../../policies/examples/" + name + ".cedar")))
 }
 
 func forbidWhen(condition string) string {
@@ -53,7 +47,7 @@ func forbidWhen(condition string) string {
 func call(name, arguments string, changes ...func(*Request)) Request {
 	args := action.Arguments{Unreadable: arguments == prose}
 	if arguments != "" && !args.Unreadable {
-		args.JSON = must(jsontree.Parse([]byte(arguments)))
+		args.JSON = testkit.Must(jsontree.Parse([]byte(arguments)))
 	}
 	a := &action.Action{Class: action.NetworkConnect, Resource: name, Size: 1}
 	if tool := builtin().Tool(name); tool != nil {

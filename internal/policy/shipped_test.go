@@ -13,6 +13,7 @@ import (
 	"github.com/cedar-policy/cedar-go/x/exp/schema/resolved"
 
 	"github.com/firma-composio/caddy-firma/internal/action"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 	"github.com/firma-composio/caddy-firma/policies"
 )
 
@@ -27,7 +28,7 @@ func TestSchemaAgreesWithTheCode(t *testing.T) {
 	if err := parsed.UnmarshalCedar([]byte(policies.Schema)); err != nil {
 		t.Fatal(err)
 	}
-	s := must(parsed.Resolve())
+	s := testkit.Must(parsed.Resolve())
 	if got, want := len(s.Actions), len(action.Classes)+2; got != want {
 		t.Errorf("%d actions, want %d", got, want)
 	}
@@ -118,8 +119,8 @@ func TestProfiles(t *testing.T) {
 }
 
 func TestExamplesAreInTheCookbookAndHaveTests(t *testing.T) {
-	manual := string(must(os.ReadFile("../../docs/policy.md")))
-	for _, path := range must(filepath.Glob("../../policies/examples/*.cedar")) {
+	manual := string(testkit.Must(os.ReadFile("../../docs/policy.md")))
+	for _, path := range testkit.Must(filepath.Glob("../../policies/examples/*.cedar")) {
 		name := strings.TrimSuffix(filepath.Base(path), ".cedar")
 		if warnings := compile(t, profile("generic"), example(name)).Warnings(); warnings != nil {
 			t.Errorf("%s: %v", name, warnings)
@@ -134,7 +135,7 @@ func TestExamplesAreInTheCookbookAndHaveTests(t *testing.T) {
 }
 
 func TestManualNamesEveryAttributeAndItsRulesLoad(t *testing.T) {
-	manual := string(must(os.ReadFile("../../docs/policy.md")))
+	manual := string(testkit.Must(os.ReadFile("../../docs/policy.md")))
 	if at := slices.IndexFunc(attributeNames[:], func(name string) bool { return !strings.Contains(manual, "`"+name+"`") }); at >= 0 {
 		t.Errorf("%s is not documented", attributeNames[at])
 	}

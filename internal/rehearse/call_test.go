@@ -14,24 +14,18 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/enforce"
 	"github.com/firma-composio/caddy-firma/internal/hosts"
 	"github.com/firma-composio/caddy-firma/internal/policy"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func TestEverySlugBecomesItsOwnAction(t *testing.T) {
-	tools := must(catalogs.Load())
+	tools := testkit.Must(catalogs.Load())
 	engine := Engine{
-		Decoder: &decode.Stage{Hosts: new(hosts.Rules), Composio: composio.Decoder{Tools: tools}, Budget: must(body.NewBudget(1<<20, 1<<24))},
-		Rules:   enforce.Rules{Tools: tools, Policy: must(policy.Compile([]policy.Source{{Text: "permit (principal, action, resource);"}}, tools))},
+		Decoder: &decode.Stage{Hosts: new(hosts.Rules), Composio: composio.Decoder{Tools: tools}, Budget: testkit.Must(body.NewBudget(1<<20, 1<<24))},
+		Rules:   enforce.Rules{Tools: tools, Policy: testkit.Must(policy.Compile([]policy.Source{{Text: "permit (principal, action, resource);"}}, tools))},
 		Agents:  []capability.Agent{{Name: "bound", Rights: capability.Rights{Grant: []string{"*"}, Accounts: []string{"ca_1"}}}},
 	}
 	expect := func(agent string, c Call, resource string) {
-		got := must(engine.Begin(time.Now()).Send(t.Context(), must(engine.Caller(agent, "")), must(engine.Request(agent, c))))
+		got := testkit.Must(engine.Begin(time.Now()).Send(t.Context(), testkit.Must(engine.Caller(agent, "")), testkit.Must(engine.Request(agent, c))))
 		if got.Answer != Allow || len(got.Actions) != 1 || got.Actions[0].Resource != resource {
 			t.Errorf("%s with %+v: got %+v, %+v", agent, c, got, got.Refusal)
 		}

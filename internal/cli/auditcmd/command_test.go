@@ -17,26 +17,22 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/audit/audittest"
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 	"github.com/firma-composio/caddy-firma/internal/cli/auditcmd"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 	"github.com/firma-composio/caddy-firma/internal/vault"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+func check(err error) { testkit.Must(0, err) }
+
+func storage() vault.Storage {
+	return &certmagic.FileStorage{Path: testkit.Must(filepath.Abs("storage"))}
 }
-
-func check(err error) { must(0, err) }
-
-func storage() vault.Storage { return &certmagic.FileStorage{Path: must(filepath.Abs("storage"))} }
 
 func command(args string) *cobra.Command {
 	cmd := auditcmd.Command(auditcmd.Env{
 		Storage:    func(*cobra.Command) (vault.Storage, error) { return storage(), nil },
 		DefaultDir: func(*cobra.Command) (string, error) { return "one", nil },
 		RotateKey: func(cmd *cobra.Command) (string, error) {
-			return must(keys.Rotate(cmd.Context(), storage())).ID, nil
+			return testkit.Must(keys.Rotate(cmd.Context(), storage())).ID, nil
 		},
 	})
 	cmd.SilenceUsage = true
@@ -60,9 +56,9 @@ func writeLogs(t *testing.T) {
 	ctx := t.Context()
 	check(audittest.Fill(ctx, "one", storage(), 8))
 	check(audittest.Fill(ctx, "two", storage(), 4))
-	selectors := audit.NewSelectors(must(vault.Ensure(ctx, storage(), vault.SelectorKey)))
-	log := must(audit.Open(ctx, "one", storage(), audit.Settings{}, nil))
-	must(log.Decide([]audit.Event{
+	selectors := audit.NewSelectors(testkit.Must(vault.Ensure(ctx, storage(), vault.SelectorKey)))
+	log := testkit.Must(audit.Open(ctx, "one", storage(), audit.Settings{}, nil))
+	testkit.Must(log.Decide([]audit.Event{
 		{Agent: "intern", Resource: "composio://x/\x1b[2J", Decision: audit.Deny, Reason: "unknown_tool", User: selectors.Digest(audit.User, "alice")},
 		{Agent: "intern", Resource: "composio://x/Y", Decision: audit.Abort, User: "alice", Account: "ca_1", BatchIndex: 1, BatchSize: 2},
 	})).Finish(audit.Outcome{Result: audit.NotSent})
@@ -99,7 +95,7 @@ func TestReading(t *testing.T) {
 		{"verfy", `Error: .*did you mean "verify"`},
 	})
 	path := "one/audit-00000001.jsonl"
-	save(path, "damage\n"+strings.ReplaceAll(string(must(os.ReadFile(path))), "\n", "\r\n"))
+	save(path, "damage\n"+strings.ReplaceAll(string(testkit.Must(os.ReadFile(path))), "\n", "\r\n"))
 	expect(t, [][2]string{{"query --count", `^10\nError: one/audit-00000001.jsonl:1: `}})
 }
 
@@ -127,7 +123,7 @@ func TestVerifying(t *testing.T) {
 
 	check(os.RemoveAll("storage"))
 	path := "one/audit-00000001.jsonl"
-	save(path, strings.Replace(string(must(os.ReadFile(path))), `"deny"`, `"pass"`, 1))
+	save(path, strings.Replace(string(testkit.Must(os.ReadFile(path))), `"deny"`, `"pass"`, 1))
 	expect(t, [][2]string{
 		{"verify two", `Error: no audit key in Caddy's storage`},
 		{"query --user alice", `Error: searching by value needs`},

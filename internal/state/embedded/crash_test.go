@@ -14,6 +14,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/disk"
 	"github.com/firma-composio/caddy-firma/internal/state"
 	"github.com/firma-composio/caddy-firma/internal/state/statetest"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 const (
@@ -107,7 +108,7 @@ func TestAFailingDiskRefusesAndHeals(t *testing.T) {
 				c.Is(c.Ping(t.Context()), syscall.EFBIG)
 				c.Send(statetest.Read("plain"), state.Answered)
 			}()
-			statetest.Eventually(t, "the store has healed", func() bool { return c.Ping(t.Context()) == nil })
+			testkit.Await(t, "the store to heal", func() bool { return c.Ping(t.Context()) == nil })
 			c.Equal(openAt(t, copyOf(t, dir), state.DefaultBounds, wallClock).View(statetest.Agent).History, c.View(statetest.Agent).History)
 			c.Send(statetest.Write("w"), state.Answered)
 			c.Send(statetest.Limited(1, 1), state.Answered)

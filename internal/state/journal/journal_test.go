@@ -2,12 +2,13 @@ package journal
 
 import (
 	"bytes"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 // text is a state whose records are appended to it.
@@ -41,29 +42,22 @@ func (s *text) save() error {
 	return saved()
 }
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestTornTailsAreDroppedAndDamageIsNot(t *testing.T) {
 	dir := t.TempDir()
 	s, err := openText(dir)
-	must(t, err)
+	testkit.Check(t, err)
 	for _, record := range []string{"<one>", "<two>"} {
 		s.add(record)
-		must(t, s.save())
+		testkit.Check(t, s.save())
 	}
 	for _, record := range []string{"<three>", "<four>"} {
 		s.add(record)
-		must(t, s.Write())
+		testkit.Check(t, s.Write())
 	}
-	crashed, err := os.ReadFile(s.path())
-	must(t, err, s.Close())
-	closed, err := os.ReadFile(s.path())
-	must(t, err)
+	crashed, err := os.ReadFile(s.path)
+	testkit.Check(t, err, s.Close())
+	closed, err := os.ReadFile(s.path)
+	testkit.Check(t, err)
 
 	replace := func(file []byte, old, with string) []byte { return bytes.Replace(file, []byte(old), []byte(with), 1) }
 	for name, test := range map[string]struct {
@@ -81,7 +75,7 @@ func TestTornTailsAreDroppedAndDamageIsNot(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), FileName)
-			must(t, os.WriteFile(path, test.file, 0o600))
+			testkit.Check(t, os.WriteFile(path, test.file, 0o600))
 			s, err := openText(filepath.Dir(path))
 			if test.fault != "" {
 				after, _ := os.ReadFile(path)
@@ -90,8 +84,8 @@ func TestTornTailsAreDroppedAndDamageIsNot(t *testing.T) {
 				}
 				return
 			}
-			must(t, err)
-			must(t, s.Close())
+			testkit.Check(t, err)
+			testkit.Check(t, s.Close())
 			if string(s.kept) != test.kept {
 				t.Errorf("kept %s", s.kept)
 			}
@@ -102,7 +96,7 @@ func TestTornTailsAreDroppedAndDamageIsNot(t *testing.T) {
 func TestCompactionLosesAndRepeatsNothing(t *testing.T) {
 	dir := t.TempDir()
 	s, err := openText(dir)
-	must(t, err)
+	testkit.Check(t, err)
 	var writers sync.WaitGroup
 	for writer, finish := range []func() error{s.save, s.save, s.Write, func() error { return s.Tend(false) }} {
 		writers.Go(func() {
@@ -115,10 +109,10 @@ func TestCompactionLosesAndRepeatsNothing(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	must(t, s.Close())
+	testkit.Check(t, s.Close())
 	again, err := openText(dir)
-	must(t, err)
-	must(t, again.Close())
+	testkit.Check(t, err)
+	testkit.Check(t, again.Close())
 	if s.image == int64(fileHeader+frameHeader) || !bytes.Equal(again.kept, s.kept) {
 		t.Errorf("read %d bytes of %d, after a snapshot of %d", len(again.kept), len(s.kept), s.image)
 	}

@@ -2,11 +2,6 @@
 package redistest
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"net"
 	"os"
 	"os/exec"
@@ -17,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 	"github.com/firma-composio/caddy-firma/internal/testneed"
 )
 
@@ -48,10 +44,7 @@ type Server struct {
 func Start(t testing.TB, options Options) *Server {
 	t.Helper()
 	program := testneed.Program(t, "install Debian's redis-server or conda-forge's valkey-server", "valkey-server", "redis-server")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	s := &Server{t: t, Addr: listener.Addr().String(), Dir: t.TempDir()}
-	must(t, listener.Close())
+	s := &Server{t: t, Addr: testkit.FreeAddr(t), Dir: t.TempDir()}
 	_, port, _ := net.SplitHostPort(s.Addr)
 
 	s.command = []string{program, "--bind", "127.0.0.1", "--dir", s.Dir, "--save", "", "--appendonly", "yes", "--appendfsync", "always"}
@@ -84,15 +77,15 @@ func (s *Server) Kill() {
 
 // Freeze stops the server with its connections open, until thaw is called.
 func (s *Server) Freeze() (thaw func()) {
-	must(s.t, s.process.Signal(syscall.SIGSTOP))
-	return func() { must(s.t, s.process.Signal(syscall.SIGCONT)) }
+	testkit.Check(s.t, s.process.Signal(syscall.SIGSTOP))
+	return func() { testkit.Check(s.t, s.process.Signal(syscall.SIGCONT)) }
 }
 
 // Wipe kills the server and deletes its data.
 func (s *Server) Wipe() {
 	s.Kill()
-	must(s.t, os.RemoveAll(s.Dir))
-	must(s.t, os.Mkdir(s.Dir, 0o700))
+	testkit.Check(s.t, os.RemoveAll(s.Dir))
+	testkit.Check(s.t, os.Mkdir(s.Dir, 0o700))
 }
 
 // Restart kills the server if it runs, and starts it at the same address on what its folder holds.
@@ -102,7 +95,7 @@ func (s *Server) Restart() {
 	log := &readyLog{ready: make(chan struct{})}
 	command := exec.Command(s.command[0], s.command[1:]...)
 	command.Stdout, command.Stderr = log, log
-	must(s.t, command.Start())
+	testkit.Check(s.t, command.Start())
 	exited := make(chan struct{})
 	s.process, s.exited = command.Process, exited
 	go func() {
@@ -113,7 +106,7 @@ func (s *Server) Restart() {
 	case <-log.ready:
 		return
 	case <-exited:
-	case <-time.After(20 * time.Second):
+	case <-time.After(testkit.Patience):
 	}
 	s.Kill()
 	s.t.Fatalf("the server did not start:\n%s", log.text.String())
@@ -136,28 +129,9 @@ func (l *readyLog) Write(p []byte) (int, error) {
 
 // certify writes a self-signed certificate for loopback, and returns the file of its key.
 func (s *Server) certify() string {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(s.t, err)
-	template := &x509.Certificate{
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
-	}
-	template.Subject.CommonName = "state server under test"
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(s.t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(s.t, err)
-	dir := s.t.TempDir()
+	identity, dir := testkit.SelfSigned(s.t, time.Now().Add(24*time.Hour)), s.t.TempDir()
 	keyFile := filepath.Join(dir, "key.pem")
-	s.CA, s.CAFile = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), filepath.Join(dir, "ca.pem")
-	must(s.t, os.WriteFile(s.CAFile, s.CA, 0o600))
-	must(s.t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	s.CA, s.CAFile = []byte(identity.PEM), filepath.Join(dir, "ca.pem")
+	testkit.Check(s.t, os.WriteFile(s.CAFile, s.CA, 0o600), os.WriteFile(keyFile, []byte(identity.KeyPEM), 0o600))
 	return keyFile
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

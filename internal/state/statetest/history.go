@@ -8,6 +8,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/state"
+	"github.com/firma-composio/caddy-firma/internal/testkit"
 )
 
 func (c *Client) commitOn(basis state.View, change state.Change) state.Obstacle {
@@ -127,7 +128,7 @@ func (c *Client) IsRevoked(token string) bool {
 	_, receipt, err := Admit(c.T, c.Store, state.Change{Subject: Agent, TokenID: token})
 	c.Must(err)
 	stopped := receipt.Obstacle == state.TokenRevoked
-	Eventually(c.T, "Revoked agrees with Commit", func() bool {
+	testkit.Await(c.T, "Revoked to agree with Commit", func() bool {
 		revoked, err := c.Revoked(c.Context(), token)
 		return err == nil && revoked == stopped
 	})

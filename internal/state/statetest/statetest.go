@@ -135,16 +135,6 @@ func (c *Client) Current(subject state.Subject) state.View {
 	return view
 }
 
-// Eventually waits for a condition that gives no signal.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // The classes of Read and Write.
 const (
 	readClass  action.Class = "document.read"
