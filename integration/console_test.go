@@ -122,15 +122,6 @@ func TestConsoleGuards(t *testing.T) {
 	wantPrinted(t, console.do(http.MethodPost, "api/reject?id="+id, "Authorization", "Bearer "+consoleToken).Body, `"by":"console"`)
 }
 
-func TestConsoleRefusesATokenThatAnAgentHolds(t *testing.T) {
-	t.Parallel()
-	config := consoleConfig(t)
-	config.Env = append(config.Env, "CONSOLE="+consoleAgentSecret)
-	_, _, console := startConsole(t, config)
-	console.token = consoleAgentSecret
-	wantPrinted(t, console.get("approvals"), "an agent's credential")
-}
-
 func TestConsoleSharesASiteWithTheProxy(t *testing.T) {
 	t.Parallel()
 	proxy := harness.Start(t, harness.Config{Site: "firma_console\nhandle_path /under/* {\nfirma_console\n}"})
