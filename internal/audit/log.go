@@ -19,8 +19,8 @@ import (
 
 // The defaults of Settings.
 const (
-	DefaultRotateSize = 64 << 20
-	DefaultRotateKey  = 90 * 24 * time.Hour
+	defaultRotateSize = 64 << 20
+	defaultRotateKey  = 90 * 24 * time.Hour
 )
 
 const journalKey vault.Name = "firma/keys/v1/audit/journal.key"
@@ -128,8 +128,8 @@ func open(ctx context.Context, dir string, storage vault.Storage, settings Setti
 
 // Configure changes the settings from now on.
 func (l *Log) Configure(settings Settings) {
-	settings.RotateSize = cmp.Or(max(settings.RotateSize, 0), DefaultRotateSize)
-	settings.RotateKey = cmp.Or(max(settings.RotateKey, 0), DefaultRotateKey)
+	settings.RotateSize = cmp.Or(max(settings.RotateSize, 0), defaultRotateSize)
+	settings.RotateKey = cmp.Or(max(settings.RotateKey, 0), defaultRotateKey)
 	l.settings.Store(&settings)
 	select {
 	case l.upkeep <- struct{}{}:

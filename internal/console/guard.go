@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// TokenHolder is the name under which whoever shows the console's own token decides.
-const TokenHolder = "console"
+// tokenHolder is the name under which whoever shows the console's own token decides.
+const tokenHolder = "console"
 
 // checkHost refuses a name that another site could have pointed at this address.
 // Over TLS the browser has already matched the name with our certificate.
@@ -73,5 +73,5 @@ func (s *Server) holder(proxy Proxy, credential string) (name string, ok bool) {
 		return name, true
 	}
 	shown, want := sha256.Sum256([]byte(credential)), sha256.Sum256([]byte(s.Token))
-	return TokenHolder, s.Token != "" && subtle.ConstantTimeCompare(shown[:], want[:]) == 1
+	return tokenHolder, s.Token != "" && subtle.ConstantTimeCompare(shown[:], want[:]) == 1
 }

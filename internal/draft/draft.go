@@ -157,13 +157,13 @@ func (d *Draft) exists(a action.Action) bool {
 	return !slices.ContainsFunc(a.Also, func(class action.Class) bool { return !slices.Contains(effects, class) })
 }
 
-// ErrNoActions means that there is nothing to base a policy on.
-var ErrNoActions = errors.New("the log holds no actions")
+// errNoActions means that there is nothing to base a policy on.
+var errNoActions = errors.New("the log holds no actions")
 
 // Suggest writes the policy, and makes sure that it loads.
 func (d *Draft) Suggest() (Suggestion, error) {
 	if d.first.IsZero() {
-		return Suggestion{}, ErrNoActions
+		return Suggestion{}, errNoActions
 	}
 	s := Suggestion{Covered: d.covered, Permits: d.permits()}
 	for gap, count := range d.gaps {

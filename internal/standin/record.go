@@ -20,8 +20,8 @@ type Request struct {
 	Body   []byte
 }
 
-// Executes reports whether the request runs a tool, over REST or MCP.
-func (r Request) Executes() bool {
+// executes reports whether the request runs a tool, over REST or MCP.
+func (r Request) executes() bool {
 	if r.Method != http.MethodPost {
 		return false
 	}
@@ -59,7 +59,7 @@ func (rec *recorder) Requests() []Request {
 
 // Executions is Requests without the lookups and handshakes around tool calls.
 func (rec *recorder) Executions() []Request {
-	return slices.DeleteFunc(rec.Requests(), func(r Request) bool { return !r.Executes() })
+	return slices.DeleteFunc(rec.Requests(), func(r Request) bool { return !r.executes() })
 }
 
 // Count is the number of requests since the start or the last Reset, recorded or not.

@@ -38,8 +38,8 @@ const (
 	frameHeader = 20
 )
 
-// ErrDamaged means that something which had reached the disk no longer reads back.
-var ErrDamaged = errors.New("damaged")
+// errDamaged means that something which had reached the disk no longer reads back.
+var errDamaged = errors.New("damaged")
 
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -69,7 +69,7 @@ func unseal(data []byte, salt uint32) (payload []byte, synced int64, ok bool) {
 // read gives each payload of a file to replay.
 func read(file []byte, replay func([]byte) error) error {
 	if len(file) < fileHeader || !bytes.HasPrefix(file, []byte(family)) {
-		return fmt.Errorf("%w at its start", ErrDamaged)
+		return fmt.Errorf("%w at its start", errDamaged)
 	}
 	if !bytes.HasPrefix(file, []byte(signature)) {
 		return errors.New("written in the format of a later release")
@@ -81,12 +81,12 @@ func read(file []byte, replay func([]byte) error) error {
 			break
 		}
 		if err := replay(payload); err != nil {
-			return fmt.Errorf("%w at byte %d: %w", ErrDamaged, at, err)
+			return fmt.Errorf("%w at byte %d: %w", errDamaged, at, err)
 		}
 		at += frameHeader + len(payload)
 	}
 	if at == fileHeader || wasSynced(file, at, salt) {
-		return fmt.Errorf("%w at byte %d", ErrDamaged, at)
+		return fmt.Errorf("%w at byte %d", errDamaged, at)
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ func (s *Store) beat(ctx context.Context) error {
 			ids[i] = h.ID
 		}
 		r, err := call(ctx, s, "beat", ids)
-		if errors.Is(err, ErrRecovering) {
+		if errors.Is(err, errRecovering) {
 			return s.restore(ctx)
 		}
 		if err != nil {

@@ -14,8 +14,8 @@ import (
 // retryEvery is how often a write that waits for the same one in flight asks again.
 const retryEvery = 25 * time.Millisecond
 
-// ErrLimitsLost means that the server may have forgotten what a limit had spent, so it stays closed for one window.
-var ErrLimitsLost = errors.New("the state server may have lost what was spent")
+// errLimitsLost means that the server may have forgotten what a limit had spent, so it stays closed for one window.
+var errLimitsLost = errors.New("the state server may have lost what was spent")
 
 type change struct {
 	Agent           string `json:"agent"`
@@ -164,7 +164,7 @@ func refusal(c *state.Change, r *reply) (state.Receipt, error) {
 		receipt.Exceeded, receipt.RetryAfter = r.Exceeded, time.Duration(r.Wait)*time.Microsecond
 		if r.Closed {
 			return state.Receipt{}, fmt.Errorf("%w, so limit %s is closed for %s",
-				ErrLimitsLost, c.Spend[r.Exceeded].Limit.Rule, receipt.RetryAfter.Round(time.Second))
+				errLimitsLost, c.Spend[r.Exceeded].Limit.Rule, receipt.RetryAfter.Round(time.Second))
 		}
 	case state.WriteInFlight:
 		retry := make(chan struct{})

@@ -88,8 +88,8 @@ type reply struct {
 	Revoked   int64           `json:"revoked,string"`
 }
 
-// ErrRecovering means that the server has just restarted, and that the replicas are checking it for loss.
-var ErrRecovering = errors.New("the state server has restarted and is being checked")
+// errRecovering means that the server has just restarted, and that the replicas are checking it for loss.
+var errRecovering = errors.New("the state server has restarted and is being checked")
 
 // run calls the script once. It never retries: a request whose reply was lost may have taken effect.
 func run[Args any](ctx context.Context, s *Store, via redis.Scripter, q request[Args]) (*reply, error) {
@@ -126,12 +126,12 @@ func exchange[Args any](ctx context.Context, s *Store, q request[Args]) (*reply,
 	}
 	if r.Lost != 0 {
 		raise(&s.lost, r.Lost)
-		return nil, ErrRecovering
+		return nil, errRecovering
 	}
 	raise(&s.seen, r.Tick)
 	switch {
 	case r.Quiet:
-		return nil, ErrRecovering
+		return nil, errRecovering
 	case r.Full == "pending":
 		return nil, state.ErrTooManyPending
 	case r.Full != "":

@@ -27,8 +27,8 @@ const (
 	grace = 3 * beatEvery
 )
 
-// DefaultPrefix begins every key unless Options.Prefix says otherwise.
-const DefaultPrefix = "firma:"
+// defaultPrefix begins every key unless Options.Prefix says otherwise.
+const defaultPrefix = "firma:"
 
 // Options say where the server is.
 type Options struct {
@@ -74,7 +74,7 @@ func open(options Options, bounds state.Bounds) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		script: newScript(bounds), keys: []string{cmp.Or(options.Prefix, DefaultPrefix)}, opened: time.Now(),
+		script: newScript(bounds), keys: []string{cmp.Or(options.Prefix, defaultPrefix)}, opened: time.Now(),
 		cache:       cache{histories: map[named]cachedHistory{}, sessions: map[string]cachedSession{}},
 		holds:       holds{replica: rand.Text()[:13], open: map[string]*hold{}, wake: make(chan struct{}, 1)},
 		revocations: revocations{until: map[string]int64{}},
