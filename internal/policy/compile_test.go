@@ -15,7 +15,8 @@ func TestMistakesAreRefusedAtLoad(t *testing.T) {
 	for _, c := range [][2]string{
 		{"\npremit " + head, `p.cedar:2: syntax error: unexpected effect: premit, did you mean "permit"?`},
 		{"permit (principal, action,\n resorce);", `p.cedar:2: syntax error: got resorce want resource, did you mean "resource"?`},
-		{"permit (principal, action, resource)", `p.cedar:1: syntax error`},
+		{"permit (principal, action, resource)", `p.cedar:1: syntax error: the file ends where ";" is expected`},
+		{"permit (principal, action, resource) when { true", `p.cedar:1: syntax error: the file ends where "}" is expected`},
 		{"\n\n@id(\"open", `p.cedar:3: syntax error`},
 		{when(`context.channels.contain("a")`), `did you mean "contains"?`},
 		{when(`contxt.channels.isEmpty()`), `p.cedar:1: syntax error`},

@@ -68,6 +68,9 @@ func syntaxError(file string, err error) error {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	line, token, message := parts[1], parts[2], strings.TrimPrefix(parts[3], "exact ")
+	if wanted, ended := strings.CutPrefix(message, "got  want "); ended {
+		return fmt.Errorf("%s:%s: syntax error: the file ends where %q is expected", file, line, wanted)
+	}
 	culprit := strings.Trim(token, `"`)
 	if named := syntaxCulprit.FindStringSubmatch(message); named != nil {
 		culprit = named[1]

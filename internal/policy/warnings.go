@@ -31,6 +31,11 @@ func (s *Set) Warnings() (warnings []Warning) {
 	return warnings
 }
 
+// HasPermit reports whether any rule is a permit. Without one, every action is refused.
+func (s *Set) HasPermit() bool {
+	return slices.ContainsFunc(s.rules, func(r *rule) bool { return r.effect == EffectPermit })
+}
+
 func (s *Set) whyIdle(r *rule, all survey) string {
 	if contradicts(r.conditions) {
 		return "can never match: its conditions contradict each other"

@@ -19,6 +19,8 @@ type checkReport struct {
 	Digest   string           `json:"digest,omitempty"`
 	Errors   []string         `json:"errors"`
 	Warnings []policy.Warning `json:"warnings"`
+
+	hasPermit bool
 }
 
 func checkCommand() *cobra.Command {
@@ -46,7 +48,7 @@ Exits with 1 if it would not load, and under --strict with 2 if there are warnin
 			return err
 		}
 		set := w.Rules.Policy
-		report := checkReport{Valid: true, Files: w.files, Rules: set.Len(), Digest: set.Digest(), Warnings: set.Warnings()}
+		report := checkReport{Valid: true, Files: w.files, Rules: set.Len(), Digest: set.Digest(), Warnings: set.Warnings(), hasPermit: set.HasPermit()}
 		if err := show(cmd, *asJSON, report, printCheck); err != nil || !*strict || report.Warnings == nil {
 			return err
 		}
@@ -70,7 +72,7 @@ func printCheck(p printer, r checkReport) {
 		p.line("%s %s", p.paint(term.Yellow, "warning:"), term.Text(warning.String()))
 	}
 	p.line("%s %s and %s in %s", p.paint(term.Green, "Valid:"), count(r.Rules, "rule"), count(len(r.Warnings), "warning"), list(r.Files))
-	if r.Rules == 0 {
-		p.line("With no permit, every action is refused.")
+	if !r.hasPermit {
+		p.line("With no permit, every action is refused. Add one, or load this beside the policy that `caddy firma config` writes.")
 	}
 }
