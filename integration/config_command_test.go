@@ -22,13 +22,13 @@ func caddyfileOf(t *testing.T, p *harness.Proxy) string {
 func TestConfigWritesAProjectThatRuns(t *testing.T) {
 	t.Parallel()
 	p := harness.Newcomer(t, standin.Options{})
-	p.Firma("run", "--", "sh", "-c", shellCall(harness.Read)).OK()
+	p.Firma("run", "--", "sh", "-c", shellCall(t, harness.Read)).OK()
 	p.Firma("config", "--profile", "read-only", "--mapping", "composio").OK()
 	if written, formatted := caddyfileOf(t, p), p.Caddy("fmt").Stdout; written != formatted {
 		t.Errorf("caddy fmt changes\n%s\ninto\n%s", written, formatted)
 	}
 	p.Caddy("validate").OK()
-	wantPrinted(t, p.Firma("run", "--profile", "read-only", "--linger=0", "--", "sh", "-c", shellCall(harness.Send)).OK(), "403 policy_denied")
+	wantPrinted(t, p.Firma("run", "--profile", "read-only", "--linger=0", "--", "sh", "-c", shellCall(t, harness.Send)).OK(), "403 policy_denied")
 	wantPrinted(t, p.Firma("audit", "query", "--json").OK(), "GMAIL_FETCH_EMAILS", "GMAIL_SEND_EMAIL")
 	wantPrinted(t, p.Firma("config", "--profile", "backend").OK(), "kept Caddyfile", "backend is not applied")
 	if err := os.RemoveAll(filepath.Join(p.Dir, "policies")); err != nil {

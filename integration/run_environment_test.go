@@ -30,7 +30,7 @@ func TestRunsEnvironment(t *testing.T) {
 	}
 
 	p.Env = append(p.Env, "COMPOSIO_API_KEY=")
-	p.Firma("run", "--", "sh", "-c", shellCall(harness.Read)).OK()
+	p.Firma("run", "--", "sh", "-c", shellCall(t, harness.Read)).OK()
 	if sent := p.Upstream.Executions(); len(sent) != 1 || sent[0].Header.Get("X-Api-Key") != "ak_from_the_dotenv_file" {
 		t.Errorf("want one call with the file's key, got %v", sent)
 	}

@@ -16,7 +16,9 @@ import (
 )
 
 // shellCall is a command that makes a session call and prints the status and the proxy's reason.
-func shellCall(call harness.Call) string {
+func shellCall(t *testing.T, call harness.Call) string {
+	t.Helper()
+	harness.Curl(t)
 	return fmt.Sprintf(`curl -sS -o /dev/null -w '%%{http_code} %%header{x-firma-reason}' -H "x-api-key: $COMPOSIO_API_KEY" --json '{"tool_slug":"%s","arguments":%s}' %s`,
 		call.Slug, call.Arguments, harness.Backend+"/api/v3.1/tool_router/session/"+harness.SessionID+"/execute")
 }
@@ -72,10 +74,11 @@ func TestRunGovernsAQuickstartInAnEmptyFolder(t *testing.T) {
 func TestRunsAtOnceShareAProxyThatOutlivesTheFirst(t *testing.T) {
 	t.Parallel()
 	p := harness.Newcomer(t, standin.Options{})
+	read := shellCall(t, harness.Read)
 	var racing sync.WaitGroup
 	for range 3 {
 		racing.Go(func() {
-			if result := p.Firma("run", "--linger=0", "--", "sh", "-c", shellCall(harness.Read)); result.Stdout != "200 " {
+			if result := p.Firma("run", "--linger=0", "--", "sh", "-c", read); result.Stdout != "200 " {
 				t.Errorf("a run among others printed %q\n%s", result.Stdout, result.Stderr)
 			}
 		})
@@ -89,8 +92,8 @@ func TestRunsAtOnceShareAProxyThatOutlivesTheFirst(t *testing.T) {
 		t.Errorf("want two tokens for one proxy, got %s and %s", firstURL, secondURL)
 	}
 	first.Close()
-	shellPrints(t, second, shellCall(harness.Read), "200")
-	wantPrinted(t, second.Do("https_proxy="+firstURL+" "+shellCall(harness.Read)), "407")
+	shellPrints(t, second, shellCall(t, harness.Read), "200")
+	wantPrinted(t, second.Do("https_proxy="+firstURL+" "+shellCall(t, harness.Read)), "407")
 	second.Close()
 	if conn, err := net.Dial("tcp", address); err == nil {
 		conn.Close()
@@ -109,7 +112,7 @@ func TestRunsProxyServesItsCommandWhenItsFolderIsMoved(t *testing.T) {
 	t.Parallel()
 	p := harness.ForRun(t, harness.Config{Policy: harness.PermitAll})
 	shell, slots := governedShell(t, p), filepath.Join(p.DataDir, "firma", "run")
-	shellPrints(t, shell, fmt.Sprintf("mv %[1]s %[1]s.old; sleep 0.3; mv %[1]s.old %[1]s; %[2]s", slots, shellCall(harness.Read)), "200")
+	shellPrints(t, shell, fmt.Sprintf("mv %[1]s %[1]s.old; sleep 0.3; mv %[1]s.old %[1]s; %[2]s", slots, shellCall(t, harness.Read)), "200")
 }
 
 func TestRunNeverBorrowsAnotherProfileOrKey(t *testing.T) {
@@ -118,10 +121,10 @@ func TestRunNeverBorrowsAnotherProfileOrKey(t *testing.T) {
 	generic, readOnly := governedShell(t, p), governedShell(t, p, "--profile", "read-only")
 	p.Env = append(p.Env, "COMPOSIO_API_KEY=ak_another_users_key")
 	otherKey := governedShell(t, p)
-	shellPrints(t, generic, shellCall(harness.Send), "403 approval_pending")
-	shellPrints(t, readOnly, shellCall(harness.Send), "403 policy_denied")
-	shellPrints(t, otherKey, shellCall(harness.Read), "200")
-	shellPrints(t, generic, shellCall(harness.Read), "200")
+	shellPrints(t, generic, shellCall(t, harness.Send), "403 approval_pending")
+	shellPrints(t, readOnly, shellCall(t, harness.Send), "403 policy_denied")
+	shellPrints(t, otherKey, shellCall(t, harness.Read), "200")
+	shellPrints(t, generic, shellCall(t, harness.Read), "200")
 	var keys []string
 	for _, request := range p.Upstream.Executions() {
 		keys = append(keys, request.Header.Get("X-Api-Key"))
@@ -135,15 +138,15 @@ func TestRunFollowsTheProjectsPolicy(t *testing.T) {
 	t.Parallel()
 	p := harness.ForRun(t, harness.Config{Policy: harness.PermitAll, Lines: "api_key {env.COMPOSIO_API_KEY}"})
 	early := governedShell(t, p)
-	shellPrints(t, early, shellCall(harness.Send), "200")
+	shellPrints(t, early, shellCall(t, harness.Send), "200")
 
 	p.WriteFile("policy.cedar", harness.PermitAll+harness.ForbidSend)
-	shellPrints(t, governedShell(t, p), shellCall(harness.Send), "403 policy_denied")
-	shellPrints(t, early, shellCall(harness.Read), "200")
+	shellPrints(t, governedShell(t, p), shellCall(t, harness.Send), "403 policy_denied")
+	shellPrints(t, early, shellCall(t, harness.Read), "200")
 	if sent := p.Upstream.Executions(); sent[len(sent)-1].Header.Get("X-Api-Key") != harness.RealKey {
 		t.Error("the reload lost the key")
 	}
-	shellPrints(t, governedShell(t, p, "--grant", "calendar.*"), shellCall(harness.Read), "403 capability_denied")
+	shellPrints(t, governedShell(t, p, "--grant", "calendar.*"), shellCall(t, harness.Read), "403 capability_denied")
 
 	p.WriteFile("policy.cedar", "permit (")
 	expectNoCommand(t, p, "policy.cedar")
@@ -160,7 +163,7 @@ func TestProjectsWithOnePortAndTheDefaultFoldersRunAtOnce(t *testing.T) {
 		shells[reason] = governedShell(t, p, "--config", profile+"/Caddyfile")
 	}
 	for reason, shell := range shells {
-		shellPrints(t, shell, shellCall(harness.Send), "403 "+reason)
+		shellPrints(t, shell, shellCall(t, harness.Send), "403 "+reason)
 	}
 	wantPrinted(t, p.Firma("status", "--config", "read-only/Caddyfile").OK(), "profile read-only")
 	wantPrinted(t, p.Firma("status", "--config", "generic/Caddyfile").OK(), "profile generic")
@@ -170,7 +173,7 @@ func TestRunUsesAnOperatorsProxyOnlyAsTheConfigHasIt(t *testing.T) {
 	t.Parallel()
 	p := harness.ForRun(t, harness.Config{Policy: harness.PermitAll, Lines: "api_key {env.COMPOSIO_API_KEY}\nmode monitor"})
 	p.Start()
-	result := p.Firma("run", "--", "sh", "-c", shellCall(harness.Read))
+	result := p.Firma("run", "--", "sh", "-c", shellCall(t, harness.Read))
 	wantPrinted(t, result.OK()+result.Stderr, "200", p.Addr, "started elsewhere", "monitor mode", "without the key")
 	p.WriteFile("policy.cedar", harness.PermitAll+harness.ForbidSend)
 	expectNoCommand(t, p, "caddy reload")

@@ -78,6 +78,7 @@ func TestRunKeepsTheKeyOutOfProc(t *testing.T) {
 func TestSandboxConfines(t *testing.T) {
 	t.Parallel()
 	sandboxFlags(t)
+	harness.Curl(t)
 	config := harness.Config{
 		Lines: "policy rules\napi_key {file.secrets/key}",
 		Files: map[string]string{"rules/all.cedar": harness.PermitAll, "secrets/key": harness.RealKey, "out/.keep": "", ".env": "A=b\nCOMPOSIO_API_KEY=" + harness.RealKey},
@@ -106,7 +107,7 @@ func TestSandboxConfines(t *testing.T) {
 			shellPrints(t, outside, line, "yes")
 			shellPrints(t, inside, line, "no")
 		}
-		shellPrints(t, inside, shellCall(harness.Read), "200")
+		shellPrints(t, inside, shellCall(t, harness.Read), "200")
 		shellPrints(t, inside, "echo kept >out/file; echo private >/tmp/firma-scratch; cat /tmp/firma-scratch; head -1 .env", "private\nA=b")
 		shellPrints(t, outside, "cat out/file; test -e /tmp/firma-scratch && echo shared", "kept")
 		shellPrints(t, inside, "id -u", outside.Do("id -u"))

@@ -2,9 +2,12 @@ package harness
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/firma-composio/caddy-firma/internal/testneed"
@@ -37,6 +40,19 @@ func Python(t testing.TB) string {
 		"-c", "import sys, httpx; sys.exit(sys.version_info < (3, 13))")
 }
 
+// Curl returns the curl on PATH. It must speak HTTP/2, and be able to print one header of an answer.
+func Curl(t testing.TB) string {
+	t.Helper()
+	cmd := exec.Command("curl", "--version")
+	about, _ := cmd.Output() // without curl there is no version
+	var major, minor int
+	_, _ = fmt.Sscanf(string(about), "curl %d.%d", &major, &minor)
+	if slices.Compare([]int{major, minor}, []int{7, 84}) < 0 || !strings.Contains(string(about), "HTTP2") {
+		testneed.Missing(t, "curl 7.84 or later with HTTP/2", "install curl")
+	}
+	return cmd.Path
+}
+
 func runtimeFor(t testing.TB, name, what, install string, probe ...string) string {
 	t.Helper()
 	cmd := exec.Command(name, probe...)
@@ -61,7 +77,7 @@ func (c *Client) Python(script string, args ...string) Result {
 // Curl runs `curl -sS args…` through the proxy.
 func (c *Client) Curl(args ...string) Result {
 	c.t.Helper()
-	return c.run(testneed.Program(c.t, "install curl", "curl"), append([]string{"-sS"}, args...))
+	return c.run(Curl(c.t), append([]string{"-sS"}, args...))
 }
 
 func (c *Client) run(program string, args []string) Result {
