@@ -9,6 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddypki"
 
+	"github.com/firma-composio/caddy-firma/modules/app"
 	"github.com/firma-composio/caddy-firma/modules/audit"
 	"github.com/firma-composio/caddy-firma/modules/decode"
 	"github.com/firma-composio/caddy-firma/modules/dispatch"
@@ -26,7 +27,9 @@ func init() {
 // composio is the firma_composio directive as it is being read: the six handlers that it expands to.
 type composio struct {
 	httpcaddyfile.Helper
-	files files
+	files      files
+	secrets    secrets
+	lastChecks []func() error
 
 	proxy    proxy.Handler
 	decode   decode.Handler
@@ -41,9 +44,15 @@ func parseComposio(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) 
 	if h.CountRemainingArgs() > 0 {
 		return nil, h.Err("firma_composio takes no matcher or argument: it answers everything on its site")
 	}
-	c := &composio{Helper: h, files: files{h.Dispenser}}
+	places := app.Places{}
+	c := &composio{Helper: h, files: files{h.Dispenser}, secrets: secrets{h, places}, proxy: proxy.Handler{Places: places}}
 	if err := parseBlock(h.Dispenser, c.options()); err != nil {
 		return nil, err
+	}
+	for _, check := range c.lastChecks {
+		if err := check(); err != nil {
+			return nil, err
+		}
 	}
 
 	for i, stage := range []caddy.Module{&c.decode, &c.enforce, &c.gate, &c.audit, &c.dispatch} {

@@ -3,6 +3,7 @@ package caddyfile
 import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 
+	"github.com/firma-composio/caddy-firma/modules/app"
 	"github.com/firma-composio/caddy-firma/modules/console"
 )
 
@@ -17,9 +18,9 @@ func parseConsole(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
 	if h.CountRemainingArgs() > 0 {
 		return nil, h.Err("firma_console takes no matcher or argument: give it a site of its own, or put it in handle_path")
 	}
-	handler := new(console.Handler)
+	handler := &console.Handler{Places: app.Places{}}
 	err := parseBlock(h.Dispenser, options{
-		"token": secret(h, &handler.Token),
+		"token": secrets{h, handler.Places}.option(&handler.Token),
 		"hosts": list("NAME", &handler.Hosts, console.ParseHost),
 	})
 	return h.NewRoute(nil, handler), err

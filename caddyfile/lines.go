@@ -2,6 +2,7 @@ package caddyfile
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/action"
@@ -10,6 +11,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/policy"
 	"github.com/firma-composio/caddy-firma/internal/suggest"
 	"github.com/firma-composio/caddy-firma/internal/upstream"
+	"github.com/firma-composio/caddy-firma/modules/decode"
 	"github.com/firma-composio/caddy-firma/modules/dispatch"
 	"github.com/firma-composio/caddy-firma/modules/gate"
 	"github.com/firma-composio/caddy-firma/policies"
@@ -24,7 +26,7 @@ func (c *composio) options() options {
 		"policy":  {usage: "FILE|GLOB|FOLDER...", least: 1, most: -1, repeatable: true, parse: c.addPolicies},
 		"catalog": {usage: "FILE|GLOB|FOLDER [override]", least: 1, most: 2, repeatable: true, parse: c.addCatalogs},
 
-		"api_key":          secret(c.Helper, &c.dispatch.APIKey),
+		"api_key":          c.secrets.apiKey(&c.dispatch.APIKey),
 		"agent":            c.agent(),
 		"require_identity": flag(&c.proxy.RequireIdentity),
 		"allow_tcp_admin":  flag(&c.proxy.AllowTCPAdmin),
@@ -36,7 +38,7 @@ func (c *composio) options() options {
 		"intercept_hosts":   list("HOST", &c.proxy.InterceptHosts, hosts.ParsePattern),
 		"bypass_hosts":      list("HOST", &c.proxy.BypassHosts, hosts.ParsePattern),
 		"intercept":         one("on|off", c.setIntercept),
-		"map":               {usage: "METHOD HOST PATH CLASS", least: 4, most: 4, repeatable: true, parse: c.addMap},
+		"map":               c.checkedLast(option{usage: "METHOD HOST PATH CLASS", least: 4, most: 4, repeatable: true, parse: c.addMap}, c.checkMap),
 		"allow_addresses":   list("ADDRESS[:PORT]|CIDR", &c.dispatch.AllowAddresses, checkAddress),
 		"parent_proxy":      one("URL", c.setParent),
 		"hand_over_tunnels": flag(&c.dispatch.HandOverTunnels),
@@ -46,9 +48,9 @@ func (c *composio) options() options {
 		"state":     c.state(),
 		"approvals": group(c.approvals),
 
-		"max_body":     size(&c.decode.MaxBody),
-		"max_buffered": size(&c.decode.MaxBuffered),
-		"max_depth":    count(&c.decode.MaxDepth),
+		"max_body":     c.limit(size(&c.decode.MaxBody)),
+		"max_buffered": c.limit(size(&c.decode.MaxBuffered)),
+		"max_depth":    c.limit(count(&c.decode.MaxDepth)),
 		"timeouts": group(func() options {
 			return options{
 				"handshake": duration(&c.proxy.HandshakeTimeout),
@@ -98,14 +100,49 @@ func (c *composio) setIntercept(value string) error {
 
 func (c *composio) setParent(address string) error {
 	c.dispatch.ParentProxy = address
-	return checkURL(c.Helper, address)
+	return c.secrets.checkURL(address)
+}
+
+func mapRule(args []string) hosts.MapRule {
+	return hosts.MapRule{Method: args[0], Host: hosts.Pattern(args[1]), Path: args[2], Class: action.Class(args[3])}
 }
 
 func (c *composio) addMap(args []string) error {
-	rule := hosts.MapRule{Method: args[0], Host: hosts.Pattern(args[1]), Path: args[2], Class: action.Class(args[3])}
-	c.decode.Maps = append(c.decode.Maps, rule)
+	c.decode.Maps = append(c.decode.Maps, mapRule(args))
 	_, err := hosts.NewMapping(c.decode.Maps)
 	return err
+}
+
+func (c *composio) checkMap(args []string) error {
+	rules, err := c.proxy.HostRules()
+	if err == nil {
+		_, err = decode.Mapping([]hosts.MapRule{mapRule(args)}, rules)
+	}
+	return err
+}
+
+// limit blames the line that first makes the limits impossible. A max_body may still follow a max_buffered.
+func (c *composio) limit(o option) option {
+	var atThisLine error
+	o.check = func() error {
+		_, atThisLine = c.decode.Budget()
+		return nil
+	}
+	return c.checkedLast(o, func([]string) error {
+		if _, err := c.decode.Budget(); atThisLine != nil {
+			return err
+		}
+		return nil
+	})
+}
+
+// scope leaves it to the serving process, which has the catalogs, to check a toolkit or tool.
+func (c *composio) scope(written string) (string, error) {
+	scope, err := capability.NormalizeScope(written)
+	if strings.HasPrefix(scope, action.Scheme) {
+		place(c.Dispenser, c.proxy.Places, written)
+	}
+	return scope, err
 }
 
 func (c *composio) agent() option {
@@ -117,10 +154,10 @@ func (c *composio) agent() option {
 	o.repeatable = true
 	o.block = func() options {
 		return options{
-			"secret":   secret(c.Helper, &agent.Secret),
-			"api_key":  secret(c.Helper, &agent.APIKey),
+			"secret":   c.secrets.option(&agent.Secret),
+			"api_key":  c.secrets.apiKey(&agent.APIKey),
 			"grant":    list("CLASS", &agent.Grant, capability.ExpandGrant),
-			"scope":    list("RESOURCE", &agent.Scope, capability.NormalizeScope),
+			"scope":    list("RESOURCE", &agent.Scope, c.scope),
 			"accounts": list("ACCOUNT", &agent.Accounts, anyWord),
 		}
 	}

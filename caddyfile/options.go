@@ -37,8 +37,7 @@ type options map[string]option
 func parseBlock(d *caddyfile.Dispenser, known options) error {
 	seen := map[string]bool{}
 	for nesting := d.Nesting(); d.NextBlock(nesting); {
-		name, line := d.Val(), caddyfile.NewDispenser([]caddyfile.Token{d.Token()})
-		line.Next()
+		name, line := d.Val(), lineOf(d)
 		o, ok := known[name]
 		switch {
 		case !ok:

@@ -8,7 +8,6 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
 	"github.com/firma-composio/caddy-firma/internal/approval"
-	"github.com/firma-composio/caddy-firma/internal/capability"
 	"github.com/firma-composio/caddy-firma/modules/app"
 	"github.com/firma-composio/caddy-firma/modules/gate"
 )
@@ -68,14 +67,14 @@ func (c *composio) state() option {
 	state := &c.gate.State
 	o := one("FOLDER|redis://HOST:PORT", func(place string) (err error) {
 		if strings.Contains(place, "://") || app.IsPlaceholder(place) {
-			state.URL, err = place, checkURL(c.Helper, place)
+			state.URL, err = place, c.secrets.checkURL(place)
 		} else {
 			state.Dir, err = c.folder(place)
 		}
 		return err
 	})
 	o.block = func() options {
-		return options{"password": secret(c.Helper, &state.Password), "ca": c.fileText(&state.CA), "prefix": text("PREFIX", &state.Prefix)}
+		return options{"password": c.secrets.option(&state.Password), "ca": c.fileText(&state.CA), "prefix": text("PREFIX", &state.Prefix)}
 	}
 	return o
 }
@@ -84,10 +83,10 @@ func (c *composio) approvals() options {
 	approvals := &c.gate.Approvals
 	webhook := one("URL { secret {env.NAME} }", func(address string) error {
 		approvals.Webhook = &gate.Webhook{URL: address}
-		return nil
+		return c.secrets.checkURL(address)
 	})
 	webhook.block = func() options {
-		return options{"secret": secret(c.Helper, &approvals.Webhook.Secret), "include_arguments": flag(&approvals.Webhook.IncludeArguments)}
+		return options{"secret": c.secrets.option(&approvals.Webhook.Secret), "include_arguments": flag(&approvals.Webhook.IncludeArguments)}
 	}
 	webhook.check = func() error {
 		if approvals.Webhook.Secret == "" {
@@ -95,12 +94,14 @@ func (c *composio) approvals() options {
 		}
 		return nil
 	}
+	hold := duration(&approvals.Hold)
+	hold.check = func() error { return approvals.Check() }
 	return options{
 		"approver": {usage: "NAME {env.NAME}", least: 2, most: 2, repeatable: true, parse: func(args []string) error {
 			approvals.Approvers = append(approvals.Approvers, approval.Approver{Name: args[0], Secret: args[1]})
-			return errors.Join(capability.CheckName("approver", args[0]), checkSecret(c.Helper, args[1]))
+			return errors.Join(approvals.Check(), c.secrets.check(args[1]))
 		}},
-		"hold":        duration(&approvals.Hold),
+		"hold":        hold,
 		"expire":      duration(&approvals.Expire),
 		"max_pending": count(&approvals.MaxPending),
 		"webhook":     webhook,

@@ -11,25 +11,43 @@ import (
 
 var errDebugged = errors.New("with the debug option Caddy logs the whole config, this secret included: write it as {env.NAME} or {file.PATH}")
 
-// checkSecret refuses a secret that Caddy would log before any of our modules could object.
-func checkSecret(h httpcaddyfile.Helper, value string) error {
-	if h.Option("debug") != nil && !app.IsPlaceholder(value) {
+// secrets reads a directive's secrets.
+type secrets struct {
+	h      httpcaddyfile.Helper
+	places app.Places
+}
+
+// check refuses a secret that Caddy would log before any of our modules could object.
+func (s secrets) check(value string) error {
+	switch {
+	case app.IsPlaceholder(value):
+		place(s.h.Dispenser, s.places, value)
+	case s.h.Option("debug") != nil:
 		return errDebugged
 	}
-	return nil
+	return app.CheckUnmixed("the secret", value)
 }
 
-// checkURL is checkSecret for a URL that may hold a password.
-func checkURL(h httpcaddyfile.Helper, value string) error {
-	if !strings.Contains(value, "@") {
+// checkURL is check for a URL that may hold a password.
+func (s secrets) checkURL(value string) error {
+	if !strings.Contains(value, "@") && !app.IsPlaceholder(value) {
 		return nil
 	}
-	return checkSecret(h, value)
+	return s.check(value)
 }
 
-func secret(h httpcaddyfile.Helper, target *string) option {
+func (s secrets) option(target *string) option {
 	return one("{env.NAME}", func(value string) error {
 		*target = value
-		return checkSecret(h, value)
+		return s.check(value)
 	})
+}
+
+func (s secrets) apiKey(target *string) option {
+	o := s.option(target)
+	o.check = func() error {
+		place(s.h.Dispenser, s.places, "api_key")
+		return nil
+	}
+	return o
 }

@@ -20,7 +20,9 @@ type App struct {
 	events   *caddyevents.App
 	ownPorts []uint16
 	claims   map[string]string
-	shift    *door.Shift
+	// credentials names the option that holds each.
+	credentials map[credential]string
+	shift       *door.Shift
 }
 
 // CaddyModule returns the Caddy module information.
@@ -39,7 +41,7 @@ func Of(ctx caddy.Context) (*App, error) {
 
 // Provision subscribes to the config's start and stop.
 func (a *App) Provision(ctx caddy.Context) error {
-	a.claims, a.shift = map[string]string{}, door.NewShift()
+	a.claims, a.credentials, a.shift = map[string]string{}, map[credential]string{}, door.NewShift()
 	events, err := ctx.App("events")
 	if err != nil {
 		return err

@@ -3,9 +3,7 @@ package app
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -58,40 +56,6 @@ func CheckAdmin(ctx caddy.Context) error {
 		return ErrTCPAdmin
 	}
 	return err
-}
-
-// Secret resolves an option that is {env.NAME}, {file.PATH} or the secret itself. Caddy
-// saves the running config to disk, so a config with a secret written in it is not saved.
-func Secret(ctx caddy.Context, option, value string) (string, error) {
-	if value == "" {
-		return "", nil
-	}
-	if IsPlaceholder(value) {
-		secret, _ := caddy.NewReplacer().GetString(value[1 : len(value)-1])
-		if secret = strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff")); secret == "" {
-			return "", fmt.Errorf("%s is %s, which is empty or cannot be read", option, value)
-		}
-		return secret, nil
-	}
-	if strings.Contains(value, "{env.") || strings.Contains(value, "{file.") {
-		return "", fmt.Errorf("%s mixes a placeholder with other text: put the whole value in the variable or file", option)
-	}
-
-	config, err := configOf(ctx)
-	if err != nil || config.Admin == nil { // nil only while validating
-		return value, err
-	}
-	config.Admin.Config = cmp.Or(config.Admin.Config, &caddy.ConfigSettings{})
-	if persist := config.Admin.Config.Persist; persist == nil || *persist {
-		config.Admin.Config.Persist = new(false)
-		ctx.Logger().Warn(option + " is written in the config, so Caddy will not save this config for --resume; write it as {env.NAME} or {file.PATH}")
-	}
-	return value, nil
-}
-
-// IsPlaceholder reports whether an option's value only names where a secret is.
-func IsPlaceholder(value string) bool {
-	return (strings.HasPrefix(value, "{env.") || strings.HasPrefix(value, "{file.")) && strings.IndexByte(value, '}') == len(value)-1
 }
 
 // DurationOr returns an option's value, or its default if it is not positive.

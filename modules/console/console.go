@@ -31,6 +31,9 @@ type Handler struct {
 	// balancer. Addresses, localhost and names served over TLS need no listing. Default: none.
 	Hosts []string `json:"hosts,omitempty"`
 
+	// Places are the Caddyfile lines that errors name. The adapter writes them. Default: none.
+	Places app.Places `json:"places,omitempty"`
+
 	server *console.Server
 }
 
@@ -38,6 +41,9 @@ type Handler struct {
 func (*Handler) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.handlers.firma_console", New: func() caddy.Module { return new(Handler) }}
 }
+
+// Place returns the Caddyfile line of a word.
+func (h *Handler) Place(word string) string { return h.Places[word] }
 
 // ParseHost returns one of Hosts as requests are compared with it.
 func ParseHost(name string) (string, error) {
@@ -74,7 +80,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 		return err
 	}
 	if h.Token != "" && len(h.server.Token) < minToken {
-		return fmt.Errorf("the console's token must have at least %d characters: make one with `openssl rand -hex 32`", minToken)
+		return app.At(ctx, h.Token, fmt.Errorf("the console's token must have at least %d characters: make one with `openssl rand -hex 32`", minToken))
 	}
 	for _, name := range h.Hosts {
 		if name, err = ParseHost(name); err != nil {
@@ -115,5 +121,6 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 // Interface guards
 var (
 	_ caddy.Provisioner           = (*Handler)(nil)
+	_ app.Placer                  = (*Handler)(nil)
 	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
 )

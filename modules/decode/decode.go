@@ -53,16 +53,17 @@ func (*Handler) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.handlers.firma_decode", New: func() caddy.Module { return new(Handler) }}
 }
 
-// Stage builds the decoder that these options describe.
-func (h *Handler) Stage(rules *hosts.Rules) (*decode.Stage, error) {
+// Budget checks the limits, and returns the room for bodies.
+func (h *Handler) Budget() (*body.Budget, error) {
 	if h.MaxDepth < 0 || h.MaxDepth > 1000 {
 		return nil, fmt.Errorf("max_depth must be from 1 to 1000, not %d", h.MaxDepth)
 	}
-	tools, err := catalogs.Load(h.Catalogs...)
-	if err != nil {
-		return nil, err
-	}
-	mapping, err := hosts.NewMapping(h.Maps)
+	return body.NewBudget(cmp.Or(h.MaxBody, body.DefaultMaxSize), cmp.Or(h.MaxBuffered, max(body.DefaultMaxTotal, 2*h.MaxBody)))
+}
+
+// Mapping checks map rules, each of which must be for a host that is opened.
+func Mapping(maps []hosts.MapRule, rules *hosts.Rules) (hosts.Mapping, error) {
+	mapping, err := hosts.NewMapping(maps)
 	if err != nil {
 		return nil, err
 	}
@@ -71,11 +72,18 @@ func (h *Handler) Stage(rules *hosts.Rules) (*decode.Stage, error) {
 			return nil, fmt.Errorf("map %s %s %s could never apply: its host must be in intercept_hosts, and not one of Composio's", rule.Method, rule.Host, rule.Path)
 		}
 	}
-	budget, err := body.NewBudget(cmp.Or(h.MaxBody, body.DefaultMaxSize), cmp.Or(h.MaxBuffered, max(body.DefaultMaxTotal, 2*h.MaxBody)))
+	return mapping, nil
+}
+
+// Stage builds the decoder that these options describe.
+func (h *Handler) Stage(rules *hosts.Rules) (*decode.Stage, error) {
+	tools, err1 := catalogs.Load(h.Catalogs...)
+	mapping, err2 := Mapping(h.Maps, rules)
+	budget, err3 := h.Budget()
 	return &decode.Stage{
 		Hosts: rules, Mapping: mapping, Budget: budget,
 		Composio: composio.Decoder{Tools: tools, AllowFields: h.AllowFields, MCPServerURLs: h.MCPServerURLs, MaxDepth: h.MaxDepth},
-	}, err
+	}, cmp.Or(err1, err2, err3)
 }
 
 // Provision loads the catalogs.

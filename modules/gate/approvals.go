@@ -58,31 +58,40 @@ func init() {
 	})
 }
 
+// Check refuses what is wrong whatever the secrets turn out to be.
+func (a Approvals) Check() error {
+	if time.Duration(a.Hold) > approval.DefaultHold {
+		return errors.New("approvals can hold a request for at most 45s, since clients give up and resend at a minute")
+	}
+	for _, approver := range a.Approvers {
+		switch err := capability.CheckName("approver", approver.Name); {
+		case err != nil:
+			return err
+		case approver.Secret == "":
+			return fmt.Errorf("approver %s has no secret", approver.Name)
+		case approver.Name == approval.Operator: // the log must say who approved
+			return fmt.Errorf("the approver name %s stands for the operator token: choose another", approval.Operator)
+		}
+	}
+	return nil
+}
+
 func (a Approvals) provision(ctx caddy.Context, site *app.Site) (err error) {
 	settings := approval.Settings{
 		Hold: app.DurationOr(a.Hold, approval.DefaultHold), Expire: app.DurationOr(a.Expire, approval.DefaultExpire),
 		MaxPending: cmp.Or(max(a.MaxPending, 0), approval.DefaultMaxPending),
 		Notify:     func(request approval.Request) { emit(site, request) },
 	}
-	if settings.Hold > approval.DefaultHold {
-		return errors.New("approvals can hold a request for at most 45s, since clients give up and resend at a minute")
+	if err := a.Check(); err != nil {
+		return err
 	}
 	for _, approver := range a.Approvers {
-		if err := capability.CheckName("approver", approver.Name); err != nil {
+		written := approver.Secret
+		if approver.Secret, err = site.App.Credential(ctx, app.Approves, "the secret of approver "+approver.Name, approver.Secret); err != nil {
 			return err
-		}
-		if approver.Secret, err = app.Secret(ctx, "the secret of approver "+approver.Name, approver.Secret); err != nil {
-			return err
-		}
-		if approver.Secret == "" {
-			return fmt.Errorf("approver %s has no secret", approver.Name)
-		}
-		// The log must say who approved.
-		if approver.Name == approval.Operator {
-			return fmt.Errorf("the approver name %s stands for the operator token: choose another", approval.Operator)
 		}
 		if slices.ContainsFunc(settings.Approvers, func(other approval.Approver) bool { return other.Secret == approver.Secret }) {
-			return fmt.Errorf("approver %s has the same secret as another", approver.Name)
+			return app.At(ctx, written, fmt.Errorf("approver %s has the same secret as another", approver.Name))
 		}
 		settings.Approvers = append(settings.Approvers, approver)
 	}
@@ -91,11 +100,6 @@ func (a Approvals) provision(ctx caddy.Context, site *app.Site) (err error) {
 	}
 
 	site.Openers = append(site.Openers, func() error {
-		for _, approver := range settings.Approvers {
-			if site.Directory.HasSecret(approver.Secret) {
-				return fmt.Errorf("approver %s has the same secret as an agent, which could then approve itself", approver.Name)
-			}
-		}
 		operator, err := vault.Ensure(ctx, ctx.Storage(), vault.OperatorToken)
 		if err != nil {
 			return err

@@ -57,6 +57,9 @@ type Handler struct {
 	// StackRaw must be firma_decode, firma_enforce, firma_gate, firma_audit and firma_dispatch, in that order.
 	StackRaw []json.RawMessage `json:"stack,omitempty" caddy:"namespace=http.handlers inline_key=handler"`
 
+	// Places are the Caddyfile lines that errors name. The adapter writes them. Default: none.
+	Places app.Places `json:"places,omitempty"`
+
 	site *app.Site
 }
 
@@ -68,6 +71,9 @@ func (*Handler) CaddyModule() caddy.ModuleInfo {
 // Site returns what the handler shares with its stages.
 func (h *Handler) Site() *app.Site { return h.site }
 
+// Place returns the Caddyfile line of a word.
+func (h *Handler) Place(word string) string { return h.Places[word] }
+
 // HostRules returns the host options in their normal form.
 func (h *Handler) HostRules() (*hosts.Rules, error) {
 	protect, err1 := hosts.ParsePatterns(h.ProtectedHosts)
@@ -77,15 +83,27 @@ func (h *Handler) HostRules() (*hosts.Rules, error) {
 }
 
 // Provision checks everything and opens nothing, since it also runs for configs that never start.
-func (h *Handler) Provision(ctx caddy.Context) (err error) {
+func (h *Handler) Provision(ctx caddy.Context) error {
+	err := h.provision(ctx)
+	if err != nil {
+		// On a line of its own too, since Caddy reports it behind the path of every module that led here.
+		ctx.Logger().Error(err.Error())
+	}
+	return err
+}
+
+func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if h.site, err = app.NewSite(ctx); err != nil {
 		return err
 	}
-	site := h.site
+	site, outer := h.site, ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if err := checkUnnamed(outer); err != nil {
+		return err
+	}
 	site.HandshakeTimeout = app.DurationOr(h.HandshakeTimeout, 10*time.Second)
 	site.HeaderTimeout = app.DurationOr(h.HeaderTimeout, 10*time.Second)
 	site.Stall, site.Drain = app.DurationOr(h.StallTimeout, 30*time.Second), app.DurationOr(h.DrainTimeout, 10*time.Second)
-	prepareOuter(ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server), site.HeaderTimeout)
+	prepareOuter(outer, site.HeaderTimeout)
 
 	if site.Hosts, err = h.HostRules(); err != nil {
 		return err
@@ -104,7 +122,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	}
 	if site.InjectsKey && !h.AllowTCPAdmin {
 		if err := app.CheckAdmin(ctx); err != nil {
-			return err
+			return app.At(ctx, "api_key", err)
 		}
 	}
 	return site.ShareServer()
@@ -114,14 +132,16 @@ func (h *Handler) provisionAgents(ctx caddy.Context) (err error) {
 	site, agents := h.site, slices.Clone(h.Agents)
 	for i := range agents {
 		agent := &agents[i]
-		if agent.Secret, err = app.Secret(ctx, "the secret of agent "+agent.Name, agent.Secret); err != nil {
+		if agent.Secret, err = site.App.Credential(ctx, app.Calls, "the secret of agent "+agent.Name, agent.Secret); err != nil {
 			return err
 		}
 		if agent.APIKey, err = app.Secret(ctx, "the api_key of agent "+agent.Name, agent.APIKey); err != nil {
 			return err
 		}
-		if err := site.Rules.CheckScopes(agent.Rights); err != nil {
-			return err
+		for _, scope := range agent.Scope {
+			if err := site.Rules.CheckScopes(capability.Rights{Scope: []string{scope}}); err != nil {
+				return app.At(ctx, scope, err)
+			}
 		}
 		site.InjectsKey = site.InjectsKey || agent.APIKey != ""
 		site.Agents = append(site.Agents, capability.Agent{Name: agent.Name, Rights: agent.Rights})
@@ -139,5 +159,6 @@ func (h *Handler) provisionAgents(ctx caddy.Context) (err error) {
 // Interface guards
 var (
 	_ caddy.Provisioner           = (*Handler)(nil)
+	_ app.Placer                  = (*Handler)(nil)
 	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
 )

@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +17,9 @@ import (
 
 // Stages names the stack's handlers in their only order.
 var Stages = []string{"firma_decode", "firma_enforce", "firma_gate", "firma_audit", "firma_dispatch"}
+
+// stagePath is what Caddy puts before a stage's error, which says enough by itself.
+var stagePath = regexp.MustCompile(`^position \d: loading module '\w+': provision [\w.]+: `)
 
 // rejudger is a stage that can do its part again for a request that has waited.
 type rejudger interface {
@@ -46,7 +51,7 @@ func (h *Handler) provisionStack(ctx caddy.Context) error {
 	}
 	loaded, err := ctx.LoadModule(h, "StackRaw")
 	if err != nil {
-		return err
+		return errors.New(stagePath.ReplaceAllString(err.Error(), ""))
 	}
 
 	var chain caddyhttp.Handler

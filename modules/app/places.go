@@ -1,0 +1,26 @@
+package app
+
+import (
+	"fmt"
+
+	"github.com/caddyserver/caddy/v2"
+)
+
+// Places says where in a Caddyfile a word stands, as FILE:LINE. The adapter fills it in for words that only
+// the serving process can check, such as a secret's placeholder. It is used in errors and nowhere else.
+type Places map[string]string
+
+// A Placer is a module whose options, and those of its guests, may come from a Caddyfile.
+type Placer interface {
+	Place(word string) string
+}
+
+// At adds to an error the place of the word that it is about, if that is known.
+func At(ctx caddy.Context, word string, err error) error {
+	for _, module := range ctx.Modules() {
+		if placer, ok := module.(Placer); ok && err != nil && placer.Place(word) != "" {
+			return fmt.Errorf("%w, at %s", err, placer.Place(word))
+		}
+	}
+	return err
+}
