@@ -14,20 +14,41 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
+// sameness is a test of whether two requests are the same.
+type sameness struct {
+	hashes    sync.Pool
+	selectors func(*action.Step) (user, account string)
+}
+
 var (
 	// An approval must fit no other request, so its digest resists collisions.
-	approvalDigests = sync.Pool{New: func() any { return &jsontree.Canonical{Hash: sha256.New()} }}
+	sameApproval = &sameness{sync.Pool{New: func() any { return &jsontree.Canonical{Hash: sha256.New()} }}, knownSelectors}
 	// A collision between writes could only make an agent suppress its own, and every write pays for this digest.
-	writeDigests = sync.Pool{New: func() any { return &jsontree.Canonical{Hash: xxhash.New()} }}
+	sameWrite = &sameness{sync.Pool{New: func() any { return &jsontree.Canonical{Hash: xxhash.New()} }}, steadySelectors}
 )
+
+func knownSelectors(step *action.Step) (user, account string) { return step.User, step.Account }
+
+// steadySelectors leaves out what is remembered of a session that was made elsewhere, since that may have been
+// learned between a write and its resend. A session made through the proxy is known before any call can name it.
+func steadySelectors(step *action.Step) (user, account string) {
+	switch {
+	case step.Session == "" || step.SessionCreator != "":
+		return knownSelectors(step)
+	case step.AccountIsBound:
+		return "", ""
+	default:
+		return "", step.Account
+	}
+}
 
 // mcpSelectors stand among a tool's arguments on MCP, and beside them elsewhere.
 var mcpSelectors = []string{"account", "connected_account_id", "version"}
 
 // digest says when two requests of one agent are the same: same accounts, tools and
 // arguments, whatever the entry point, the JSON-RPC id or a wrapper's remarks.
-func digest(sum *state.Digest, x *exchange.Exchange, pool *sync.Pool) {
-	c := pool.Get().(*jsontree.Canonical)
+func (s *sameness) digest(sum *state.Digest, x *exchange.Exchange) {
+	c := s.hashes.Get().(*jsontree.Canonical)
 	c.String(x.Caller.Agent)
 	switch x.Call.Via {
 	case action.ViaHost:
@@ -39,10 +60,11 @@ func digest(sum *state.Digest, x *exchange.Exchange, pool *sync.Pool) {
 	for i := range x.Call.Steps {
 		step := &x.Call.Steps[i]
 		c.String(step.Resource)
-		c.String(step.User)
-		c.String(step.Account)
+		user, account := s.selectors(step)
+		c.String(user)
+		c.String(account)
 		c.String(step.BatchAccount)
-		c.String(unknownActor(x, step))
+		c.String(unknownActor(x, step, user))
 		c.Value(step.Prose)
 		switch {
 		case step.Toolkit == action.LifecycleToolkit && i > 0: // its siblings share its arguments
@@ -56,13 +78,13 @@ func digest(sum *state.Digest, x *exchange.Exchange, pool *sync.Pool) {
 		}
 	}
 	c.Sum(sum[:0])
-	pool.Put(c)
+	s.hashes.Put(c)
 }
 
 // unknownActor tells apart the sessions and MCP URLs whose user is not known.
-func unknownActor(x *exchange.Exchange, step *action.Step) string {
+func unknownActor(x *exchange.Exchange, step *action.Step, user string) string {
 	switch {
-	case step.User != "" || x.Call.Via < action.ViaSession:
+	case user != "" || x.Call.Via < action.ViaSession:
 		return ""
 	case step.Session != "":
 		return step.Session

@@ -1,8 +1,9 @@
 package gate
 
 import (
-	"sync"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
@@ -51,19 +52,40 @@ func TestWhichRequestsAreTheSame(t *testing.T) {
 		{"PUT " + session + ` {"tags":["b"]}`},
 	}
 	r := newRig(t, "")
-	for _, pool := range []*sync.Pool{&approvalDigests, &writeDigests} {
+	for _, same := range []*sameness{sameApproval, sameWrite} {
 		seen := map[state.Digest]int{}
 		for group, requests := range groups {
 			for i, request := range requests {
 				x := r.judged(request)
 				r.expect(x, withheld, "")
 				var sum state.Digest
-				digest(&sum, x, pool)
+				same.digest(&sum, x)
 				if other, known := seen[sum]; known != (i > 0) || known && other != group {
 					t.Errorf("%s: seen before: %t, in group %d; it is in group %d", request, known, other, group)
 				}
 				seen[sum] = group
 			}
 		}
+	}
+}
+
+func TestWhatIsRememberedOfASession(t *testing.T) {
+	r := newRig(t, "")
+	digestOf := func(same *sameness, request string, known *state.Session) (sum state.Digest) {
+		x := r.judged(request)
+		r.judge.Verdicts(nil, x.Caller, &x.Call, state.View{Session: known}, time.Now())
+		same.digest(&sum, x)
+		return sum
+	}
+	read := &state.Session{User: "u1", Accounts: map[string][]string{"gmail": {"ca_1"}}}
+	if digestOf(sameWrite, send, nil) != digestOf(sameWrite, send, read) {
+		t.Error("reading a session hides a resend")
+	}
+	if digestOf(sameApproval, send, nil) == digestOf(sameApproval, send, read) {
+		t.Error("an approval fits an account that its approver never saw")
+	}
+	made := &state.Session{User: read.User, Accounts: read.Accounts, Creator: "a"}
+	if digestOf(sameWrite, send, made) != digestOf(sameWrite, strings.Replace(send, "/s1/", "/s2/", 1), made) {
+		t.Error("a new session for the same user and account hides a resend")
 	}
 }

@@ -148,10 +148,10 @@ func (p *passage) planAllowed() {
 		}
 	}
 	if !p.Monitor && slices.ContainsFunc(x.Verdicts, needsApproval) {
-		digest(&c.Approval, x, &approvalDigests)
+		sameApproval.digest(&c.Approval, x)
 	}
 	if x.Call.Via != action.ViaHost && x.IsWrite() && !p.unguarded {
-		digest(&c.Write, x, &writeDigests)
+		sameWrite.digest(&c.Write, x)
 	}
 	if c.Approval != (state.Digest{}) || c.Write != (state.Digest{}) {
 		// The digests hold the session's user and account, on which replicas must agree.
