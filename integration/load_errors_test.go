@@ -11,14 +11,16 @@ import (
 func TestValidateNamesTheLine(t *testing.T) {
 	t.Parallel()
 	const agent = "agent a {;grant *;secret {env.ONE};};"
-	proxy := harness.New(t, harness.Config{Env: []string{"ONE=a-secret-that-is-shared", "TWO=a-secret-that-is-shared"}})
+	proxy := harness.New(t, harness.Config{Env: []string{"ONE=a-secret-that-is-shared", "TWO=a-secret-that-is-shared", "LINES=a\nb"}})
 	// The lines begin at line 3, and a ; stands for a line break.
 	for _, c := range []struct{ lines, want string }{
 		{"agent a {;grant *;scope composio://slack;scope composio://gmial;}", `did you mean "gmail"?, at Caddyfile:6`},
 		{"mode monitor;api_key {env.UNSET}", "empty or cannot be read, at Caddyfile:4"},
 		{"approvals {;approver a {file./missing};}", "empty or cannot be read, at Caddyfile:4"},
 		{"mode monitor;api_key written-out", "no agent shares this host, at Caddyfile:4"},
+		{"api_key {env.LINES}", "control character, at Caddyfile:3"},
 		{agent + "approvals {;approver b {env.TWO};}", "approve itself, at Caddyfile:5"},
+		{agent + "};firma_console {;token {env.TWO}", "approve itself, at Caddyfile:5"},
 	} {
 		proxy.WriteFile("Caddyfile", ":8080 {\nfirma_composio {\n"+strings.ReplaceAll(c.lines, ";", "\n")+"\n}\n}\n")
 		wantInvalid(t, proxy, c.want)
@@ -30,7 +32,7 @@ func TestAProxyInANamedSiteIsNotLoaded(t *testing.T) {
 	proxy := harness.New(t, harness.Config{})
 	for _, site := range []string{"http://127.0.0.1:8080", "http://proxy.test:8080, http://other.test:8080"} {
 		proxy.WriteFile("Caddyfile", fmt.Sprintf("%s {\nfirma_composio\n}\n", site))
-		wantInvalid(t, proxy, "no CONNECT would reach it")
+		wantInvalid(t, proxy, "choose its address with `bind`, at Caddyfile:2")
 	}
 	proxy.WriteFile("Caddyfile", "http://health.test:8080 {\nrespond ok\n}\n:8080 {\nfirma_composio\n}\n")
 	proxy.Caddy("validate", "--config", "Caddyfile").OK()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/caddyserver/caddy/v2"
 )
@@ -35,6 +36,15 @@ func Secret(ctx caddy.Context, option, value string) (string, error) {
 		ctx.Logger().Warn(option + " is written in the config, so Caddy will not save this config for --resume; write it as {env.NAME} or {file.PATH}")
 	}
 	return value, nil
+}
+
+// APIKey is Secret for a value that is sent in a header.
+func APIKey(ctx caddy.Context, option, value string) (string, error) {
+	key, err := Secret(ctx, option, value)
+	if strings.ContainsFunc(key, unicode.IsControl) {
+		return "", At(ctx, value, fmt.Errorf("%s holds a line break or another control character", option))
+	}
+	return key, err
 }
 
 // IsPlaceholder reports whether an option's value only names where a secret is.

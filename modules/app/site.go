@@ -14,6 +14,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/approval"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/capability"
+	"github.com/firma-composio/caddy-firma/internal/disk"
 	"github.com/firma-composio/caddy-firma/internal/enforce"
 	"github.com/firma-composio/caddy-firma/internal/proxy"
 )
@@ -105,7 +106,9 @@ func (p pooledServer) Destruct() error {
 func (s *Site) start() error {
 	unclosed.add(s)
 	for _, run := range slices.Concat(s.Openers, s.Starters) {
-		if err := run(); err != nil {
+		if err := run(); errors.Is(err, disk.ErrLocked) {
+			return fmt.Errorf("%w; if `caddy firma run` started that one, `caddy firma stop` ends it", err)
+		} else if err != nil {
 			return err
 		}
 	}

@@ -76,7 +76,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 
 	storage := ctx.Storage()
 	h.server = &console.Server{Proxies: func() []console.Proxy { return liveProxies(storage) }}
-	if h.server.Token, err = app.Secret(ctx, "the console's token", h.Token); err != nil {
+	if h.server.Token, err = firma.Credential(ctx, app.Approves, "the console's token", h.Token); err != nil {
 		return err
 	}
 	if h.Token != "" && len(h.server.Token) < minToken {

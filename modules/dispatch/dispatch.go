@@ -104,7 +104,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 		Hosts: site.Hosts, Dialer: dialer, Pool: upstream.NewPool(dialer, roots), HandOver: h.HandOverTunnels,
 		Patience: app.DurationOr(h.UpstreamTimeout, 5*time.Minute), Stall: site.Stall, Report: site.Report,
 	}
-	if h.stage.APIKey, err = app.Secret(ctx, "api_key", h.APIKey); err != nil {
+	if h.stage.APIKey, err = app.APIKey(ctx, "api_key", h.APIKey); err != nil {
 		return err
 	}
 	site.InjectsKey = h.stage.APIKey != ""

@@ -60,9 +60,10 @@ func (h *Handler) provisionCA(ctx caddy.Context) error {
 
 // authorityOf takes the CA's own lock. Caddy's accessors copy the CA before they
 // lock it, so by themselves they race with a renewal and can pair a chain with another's key.
+// The lock is private, so a version of Caddy that moves it fails the load.
 func authorityOf(ca *caddypki.CA) (leaf.Authority, error) {
 	field := reflect.ValueOf(ca).Elem().FieldByName("mu")
-	if !field.IsValid() || field.Type() != reflect.TypeFor[*sync.RWMutex]() {
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*sync.RWMutex]() || field.IsNil() {
 		return nil, errors.New("cannot follow the CA's renewals in this version of Caddy")
 	}
 	mu := (*sync.RWMutex)(field.UnsafePointer())

@@ -98,7 +98,7 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	}
 	site, outer := h.site, ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	if err := checkUnnamed(outer); err != nil {
-		return err
+		return app.At(ctx, "firma_composio", err)
 	}
 	site.HandshakeTimeout = app.DurationOr(h.HandshakeTimeout, 10*time.Second)
 	site.HeaderTimeout = app.DurationOr(h.HeaderTimeout, 10*time.Second)
@@ -135,7 +135,7 @@ func (h *Handler) provisionAgents(ctx caddy.Context) (err error) {
 		if agent.Secret, err = site.App.Credential(ctx, app.Calls, "the secret of agent "+agent.Name, agent.Secret); err != nil {
 			return err
 		}
-		if agent.APIKey, err = app.Secret(ctx, "the api_key of agent "+agent.Name, agent.APIKey); err != nil {
+		if agent.APIKey, err = app.APIKey(ctx, "the api_key of agent "+agent.Name, agent.APIKey); err != nil {
 			return err
 		}
 		for _, scope := range agent.Scope {
