@@ -57,6 +57,7 @@ func forEachUser(t *testing.T, config harness.Config, test func(t *testing.T, p 
 
 func TestRunKeepsTheKeyOutOfProc(t *testing.T) {
 	t.Parallel()
+	harness.Curl(t)
 	forEachUser(t, harness.Config{}, func(t *testing.T, p *harness.Proxy, open func(...string) *harness.Shell) {
 		shell := open()
 		pids := strings.Fields(shell.Do(`echo $PPID; curl -s --unix-socket ` + p.AdminSocket + ` http://127.0.0.1/firma/status | sed 's/.*"pid":\([0-9]*\).*/\1/'`))

@@ -7,9 +7,9 @@ import (
 	"testing"
 )
 
-// These ports are below those that systems hand to outgoing connections,
-// one of which could take a port while its server restarts.
-const firstPort, ports = 12000, 10000
+// These ports are below those that `caddy firma config` picks, and those that systems hand to
+// outgoing connections, one of which could take a port while its server restarts.
+const firstPort, ports = 12000, 8000
 
 // FreeAddr returns a loopback host:port on which nothing listens, and which no
 // other test is given, in any process, until this one ends.
