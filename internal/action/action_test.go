@@ -72,7 +72,8 @@ func TestHistoryNeverChangesWhatItHasGivenOut(t *testing.T) {
 	read := &Action{Class: FilesystemRead, Resource: "b"}
 	first := History{}.After(read)
 	second := first.After(&Action{Class: ExternalSend, Also: []Class{PermissionChange}, Resource: "a"})
-	if got := fmt.Sprint(*first.Seen, *second.Seen); got != "{[filesystem.read] [b]} {[account.permission.change communication.external.send filesystem.read] [a b]}" {
+	if got := fmt.Sprint(first.Seen.Classes, first.Seen.Resources(), second.Seen.Classes, second.Seen.Resources()); got !=
+		"[filesystem.read] [b] [account.permission.change communication.external.send filesystem.read] [a b]" {
 		t.Errorf("got %s", got)
 	}
 	if third := second.After(read); third.Seen != second.Seen || third.Actions != 3 {

@@ -38,7 +38,7 @@ func (s *Stage) Run(x *exchange.Exchange) {
 		x.BodyRead = x.Fault == nil
 	}
 	s.Decode(x)
-	x.Fail(x.Body.Charge(int64(x.Tree.Nodes())*jsontree.NodeSize))
+	x.Fail(x.Body.Charge(int64(x.Tree.Nodes()) * jsontree.NodeSize))
 }
 
 // Decode decodes a request whose body has been read.

@@ -3,6 +3,7 @@ package admin
 import (
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2"
@@ -30,6 +31,10 @@ func (*API) Provision(ctx caddy.Context) error {
 		return nil // Caddy keeps the error and reports it in its turn
 	}
 	if err != nil && !errors.Is(err, caddy.ErrNotConfigured) {
+		// A proxy's own error says enough without the path of modules that led to it.
+		if _, cause, isProxys := strings.Cut(err.Error(), "provision http.handlers.firma_proxy: "); isProxys {
+			return errors.New(cause)
+		}
 		return err
 	}
 	if !onTCP.Load() && injectsKey(app.Live()) {
