@@ -37,6 +37,7 @@ var clientsThatWait = map[string]func(*harness.Client, ...harness.Call) string{
 
 func TestACallApprovedInTimeSimplyReturns(t *testing.T) {
 	t.Parallel()
+	harness.Node(t) // a test cannot skip from the goroutine in which its client runs
 	for name, run := range clientsThatWait {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
