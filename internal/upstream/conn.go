@@ -29,7 +29,7 @@ type Conn interface {
 // writeStall is how long a server may leave a shared connection unread.
 const writeStall = 5 * time.Minute
 
-func (p *Pool) dial(ctx context.Context, to Server) (Conn, error) {
+func (p *Pool) dial(ctx context.Context, to Server, quota *h2.Quota) (Conn, error) {
 	if !to.TLS && p.dialer.Parent != nil {
 		// Parents take plain requests in absolute form, and often refuse a CONNECT to port 80.
 		conn, err := p.dialer.dialParent(ctx, to.Target)
@@ -55,8 +55,9 @@ func (p *Pool) dial(ctx context.Context, to Server) (Conn, error) {
 	if secure.ConnectionState().NegotiatedProtocol != "h2" {
 		return h1.New(abrupt{secure}), nil
 	}
-	below.Conn = wire.NewGather(conn, writeStall)
-	return h2.Handshake(secure, p.dialer.Timeout)
+	gather := wire.NewGather(conn, writeStall)
+	below.Conn = gather
+	return h2.Handshake(secure, gather.HasRoom, quota, p.dialer.Timeout)
 }
 
 // abrupt closes without TLS's farewell, which would wait on a server that has stopped reading.

@@ -29,7 +29,7 @@ type Pool struct {
 type Server struct {
 	hosts.Target
 	TLS bool
-	// HTTP1 is for a request that upgrades its connection.
+	// HTTP1 is for a request that needs a connection to itself.
 	HTTP1 bool
 }
 
@@ -38,6 +38,7 @@ type server struct {
 	// dialing is closed when a dial ends that may bring an HTTP/2 connection for all to share.
 	dialing chan struct{}
 	isHTTP1 bool
+	quota   h2.Quota
 }
 
 type pooled struct {
@@ -98,14 +99,14 @@ func (p *Pool) add(ctx context.Context, to Server, s *server) (Conn, error) {
 	}
 	p.mu.Unlock()
 
-	conn, err := p.dial(ctx, to)
-	_, isShared := conn.(*h2.Conn)
-	isShared = isShared && err == nil
+	conn, err := p.dial(ctx, to, &s.quota)
 	if err == nil {
 		if err = conn.Reserve(); err != nil {
 			conn.Close()
 		}
 	}
+	_, isShared := conn.(*h2.Conn)
+	isShared = isShared && err == nil
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

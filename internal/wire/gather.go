@@ -76,6 +76,17 @@ func (g *Gather) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// HasRoom reports whether size bytes, and TLS's framing of them, would be taken without waiting.
+func (g *Gather) HasRoom(size int) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	size += size / 16
+	if g.pending != nil {
+		size += len(*g.pending)
+	}
+	return size < gatherLimit
+}
+
 func (g *Gather) flush() {
 	for {
 		runtime.Gosched() // lets the other ready writers add theirs

@@ -1,7 +1,7 @@
 // Package h1 sends requests over an HTTP/1.1 connection, with net/http's own writer and parser.
 //
-// Unlike net/http's client it works in the caller's goroutine, so it has finished
-// with a request's body when it returns, and it logs nothing that a server sent.
+// Unlike net/http's client it writes a small request in the caller's goroutine, it has
+// finished with a request's body when it returns, and it logs nothing that a server sent.
 package h1
 
 import (
@@ -13,15 +13,12 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
-	"time"
 )
 
 const (
 	maxHeaderBytes = 1 << 20
 	// maxInterim bounds the 1xx answers before the real one.
 	maxInterim = 16
-	// lastWords is how long an answer is awaited after a request could not be written.
-	lastWords = 200 * time.Millisecond
 )
 
 var (
@@ -65,8 +62,10 @@ func New(conn net.Conn) *Conn {
 func (c *Conn) watch() {
 	c.limit.N = maxHeaderBytes
 	_, err := c.reader.Peek(1)
-	if c.state.CompareAndSwap(idle, closed) || c.state.CompareAndSwap(reserved, closed) {
-		c.conn.Close()
+	for state := c.state.Load(); state == idle || state == reserved; state = c.state.Load() {
+		if c.state.CompareAndSwap(state, closed) {
+			c.conn.Close()
+		}
 	}
 	c.arrived <- err
 }
@@ -109,23 +108,17 @@ func (c *Conn) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, ErrNotSent
 	}
 	stop := context.AfterFunc(ctx, func() { c.Close() })
-	writeErr := request.Write(c.writer)
-	if writeErr == nil {
-		writeErr = c.writer.Flush()
-	}
-	if writeErr != nil {
-		// A server may answer and close without reading the whole body, but nothing more is to come.
-		_ = c.conn.SetReadDeadline(time.Now().Add(lastWords))
-	}
-
+	sending := c.send(request)
 	response, err := c.readResponse(request)
 	if err != nil {
 		stop()
 		c.Close()
+		sending.abandon()
 		return nil, err
 	}
+	sending.detach()
 	c.limit.N = math.MaxInt64
-	body := &body{conn: c, source: response.Body, stop: stop, reusable: writeErr == nil && !response.Close}
+	body := &body{conn: c, source: response.Body, stop: stop, sending: sending, reusable: !response.Close}
 	response.Body = body
 	if response.StatusCode == http.StatusSwitchingProtocols {
 		response.Body = &upgraded{body}
@@ -155,6 +148,7 @@ type body struct {
 	conn     *Conn
 	source   io.Reader
 	stop     func() bool
+	sending  *sending
 	reusable bool
 	ended    atomic.Bool
 }
@@ -180,7 +174,7 @@ func (b *body) end(reusable bool) {
 		return
 	}
 	// Bytes past the end of an answer must never be taken for the next one.
-	if c := b.conn; b.stop() && reusable && c.reader.Buffered() == 0 && c.state.CompareAndSwap(sent, idle) {
+	if c := b.conn; b.stop() && reusable && b.sending.isWhole.Load() && c.reader.Buffered() == 0 && c.state.CompareAndSwap(sent, idle) {
 		go c.watch()
 	} else {
 		c.Close()

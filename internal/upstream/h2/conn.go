@@ -11,6 +11,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net"
 	"sync"
@@ -34,8 +35,6 @@ const (
 
 	maxHeaderList = 1 << 20
 	maxStreams    = 1000
-	// lastStreamID leaves room for every reservation below the protocol's limit.
-	lastStreamID = math.MaxInt32 - 4*maxStreams
 )
 
 // probeEvery is how long a connection may be silent before it is pinged, and again before it is closed.
@@ -47,6 +46,7 @@ var (
 
 	errClosed  = errors.New("the connection was closed")
 	errGoAway  = errors.New("the server is closing the connection")
+	errRetired = errors.New("the connection has carried its share of requests")
 	errFull    = errors.New("the connection has no room for another request")
 	errSilent  = errors.New("the server does not answer pings")
 	errReset   = errors.New("the server reset the request")
@@ -55,9 +55,11 @@ var (
 
 // Conn is one client connection. It is safe for concurrent use. No error quotes the server's bytes.
 type Conn struct {
-	conn   net.Conn
-	in     *http2.Framer
-	frames atomic.Uint64 // read so far
+	conn    net.Conn
+	hasRoom func(size int) bool
+	quota   *Quota
+	in      *http2.Framer
+	frames  atomic.Uint64 // read so far
 
 	// writing is a lock, taken before mu, that a request can give up waiting for.
 	writing chan struct{}
@@ -66,10 +68,12 @@ type Conn struct {
 	headers headerEncoder
 
 	mu       sync.Mutex
-	err      error // set once no new request may start
+	err      error // set once no new request may be reserved
 	streams  map[uint32]*stream
 	reserved int
 	nextID   uint32
+	// owed frames are written by the next holder of the write lock.
+	owed []func()
 	// The server's limits, and what is left of its connection window.
 	maxStreams        int
 	newWindow, window int64
@@ -80,9 +84,11 @@ type Conn struct {
 
 // Handshake starts HTTP/2 on conn. It waits for the server's settings, since a
 // request beyond its limits would be refused and is never sent again.
-func Handshake(conn net.Conn, timeout time.Duration) (*Conn, error) {
+// hasRoom tells whether conn would take a write of that size without waiting.
+func Handshake(conn net.Conn, hasRoom func(size int) bool, quota *Quota, timeout time.Duration) (*Conn, error) {
 	c := &Conn{
-		conn: conn, in: http2.NewFramer(nil, bufio.NewReaderSize(conn, 32<<10)), writing: make(chan struct{}, 1),
+		conn: conn, hasRoom: hasRoom, quota: quota,
+		in: http2.NewFramer(nil, bufio.NewReaderSize(conn, 32<<10)), writing: make(chan struct{}, 1),
 		streams: map[uint32]*stream{}, nextID: 1, maxStreams: maxStreams, newWindow: initialWindow, window: initialWindow,
 		names: map[string]string{},
 	}
@@ -92,14 +98,14 @@ func Handshake(conn net.Conn, timeout time.Duration) (*Conn, error) {
 	c.in.SetMaxReadFrameSize(smallestMaxSize)
 	c.in.ReadMetaHeaders, c.in.MaxHeaderListSize = hpack.NewDecoder(initialTable, nil), maxHeaderList
 
-	c.control(func() {
-		c.pending.WriteString(http2.ClientPreface)
-		_ = c.out.WriteSettings(
-			http2.Setting{ID: http2.SettingEnablePush},
-			http2.Setting{ID: http2.SettingInitialWindowSize, Val: streamWindow},
-			http2.Setting{ID: http2.SettingMaxHeaderListSize, Val: maxHeaderList})
-		_ = c.out.WriteWindowUpdate(0, connWindow-initialWindow)
-	})
+	c.pending.WriteString(http2.ClientPreface)
+	_ = c.out.WriteSettings(
+		http2.Setting{ID: http2.SettingEnablePush},
+		http2.Setting{ID: http2.SettingInitialWindowSize, Val: streamWindow},
+		http2.Setting{ID: http2.SettingMaxHeaderListSize, Val: maxHeaderList})
+	_ = c.out.WriteWindowUpdate(0, connWindow-initialWindow)
+	c.writing <- struct{}{}
+	c.flush()
 	_ = conn.SetReadDeadline(time.Now().Add(timeout))
 	frame, err := c.in.ReadFrame()
 	if settings, ok := frame.(*http2.SettingsFrame); ok && err == nil && !settings.IsAck() {
@@ -117,32 +123,16 @@ func Handshake(conn net.Conn, timeout time.Duration) (*Conn, error) {
 	return c, nil
 }
 
-// plain keeps the network's errors and replaces the framer's, which can quote a frame.
+// plain keeps the network's errors and replaces the framer's, which can quote a
+// frame. It never returns io.EOF, which a reader would take for a whole answer.
 func plain(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errClosed
+	}
 	if _, ok := errors.AsType[net.Error](err); ok {
 		return err
 	}
 	return errInvalid
-}
-
-// control writes frames that belong to no request's own sending. Framing into a buffer cannot fail.
-func (c *Conn) control(write func()) {
-	c.writing <- struct{}{}
-	write()
-	c.flush()
-}
-
-// flush sends what was framed, and releases the write lock.
-func (c *Conn) flush() {
-	var err error
-	if c.pending.Len() > 0 {
-		_, err = c.conn.Write(c.pending.Bytes())
-	}
-	c.pending.Reset()
-	<-c.writing
-	if err != nil {
-		c.fail(err)
-	}
 }
 
 // watch pings a connection that has gone quiet, and closes it if it stays so.
@@ -156,10 +146,10 @@ func (c *Conn) watch(seen uint64, pinged bool) {
 	if c.streams != nil {
 		c.probe = time.AfterFunc(probeEvery, func() { c.watch(frames, frames == seen) })
 	}
-	c.mu.Unlock()
 	if frames == seen {
-		c.control(func() { _ = c.out.WritePing(false, [8]byte{}) })
+		c.owe(func() { _ = c.out.WritePing(false, [8]byte{}) })
 	}
+	c.mu.Unlock()
 }
 
 // Reserve keeps room for one RoundTrip, which must follow.
@@ -169,8 +159,13 @@ func (c *Conn) Reserve() error {
 	if c.err != nil {
 		return c.err
 	}
-	if len(c.streams)+c.reserved >= c.maxStreams || c.nextID > lastStreamID {
+	if len(c.streams)+c.reserved >= c.maxStreams {
 		return errFull
+	}
+	if opened := int(c.nextID / 2); opened+c.reserved >= c.quota.requests() {
+		c.err = errRetired
+		c.closeIfDrained()
+		return c.err
 	}
 	c.reserved++
 	return nil
@@ -219,7 +214,7 @@ func (c *Conn) forget(s *stream) {
 }
 
 func (c *Conn) closeIfDrained() {
-	if c.err != nil && len(c.streams) == 0 && c.streams != nil {
+	if c.err != nil && len(c.streams)+c.reserved == 0 && c.streams != nil {
 		go c.fail(c.err)
 	}
 }

@@ -21,6 +21,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+func never(int) bool { return false }
+
 func serve(t *testing.T, config http.HTTP2Config, handler http.HandlerFunc) (*Conn, *httptest.Server) {
 	server := httptest.NewUnstartedServer(handler)
 	server.EnableHTTP2, server.Config.HTTP2 = true, &config
@@ -32,7 +34,7 @@ func serve(t *testing.T, config http.HTTP2Config, handler http.HandlerFunc) (*Co
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn, err := Handshake(raw, time.Minute)
+	conn, err := Handshake(raw, never, new(Quota), time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,7 +3,6 @@ package h2
 import (
 	"errors"
 	"io"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -25,7 +24,7 @@ func (c *Conn) read() {
 			continue
 		}
 		if err != nil {
-			c.fail(ended(err))
+			c.fail(plain(err))
 			return
 		}
 
@@ -35,7 +34,8 @@ func (c *Conn) read() {
 		case *http2.DataFrame:
 			c.onStream(frame.StreamID, func(s *stream) bool { return s.takeData(frame) })
 			if received += frame.Length; received >= connWindow/2 {
-				c.control(func() { _ = c.out.WriteWindowUpdate(0, received) })
+				credit := received
+				c.reply(func() { _ = c.out.WriteWindowUpdate(0, credit) })
 				received = 0
 			}
 		case *http2.WindowUpdateFrame:
@@ -53,7 +53,7 @@ func (c *Conn) read() {
 			err = c.applySettings(frame)
 		case *http2.PingFrame:
 			if !frame.IsAck() {
-				c.control(func() { _ = c.out.WritePing(true, frame.Data) })
+				c.reply(func() { _ = c.out.WritePing(true, frame.Data) })
 			}
 		case *http2.PushPromiseFrame:
 			err = errInvalid
@@ -65,25 +65,19 @@ func (c *Conn) read() {
 	}
 }
 
-// ended never returns io.EOF, which a reader would take for a whole answer.
-func ended(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errClosed
-	}
-	return plain(err)
+func (c *Conn) reply(frame func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.owe(frame)
 }
 
 // onStream gives a frame to its stream, if that still wants any, and resets the stream if the frame is not valid there.
 func (c *Conn) onStream(id uint32, take func(*stream) (valid bool)) {
 	c.mu.Lock()
-	s := c.streams[id]
-	isValid := s == nil || s.err != nil || take(s)
-	if !isValid {
+	defer c.mu.Unlock()
+	if s := c.streams[id]; s != nil && s.err == nil && !take(s) {
 		s.end(errInvalid)
-	}
-	c.mu.Unlock()
-	if !isValid {
-		c.reset(s, http2.ErrCodeProtocol)
+		s.reset(http2.ErrCodeProtocol)
 	}
 }
 
@@ -101,7 +95,7 @@ func (s *stream) takeHeaders(frame *http2.MetaHeadersFrame) (valid bool) {
 	if frame.Truncated {
 		return false
 	}
-	if s.response.StatusCode != 0 {
+	if s.status != 0 {
 		s.trailer = header
 		return frame.StreamEnded() && s.finish()
 	}
@@ -125,6 +119,7 @@ func (s *stream) takeHeaders(frame *http2.MetaHeadersFrame) (valid bool) {
 	} else if frame.StreamEnded() && length < 0 {
 		length = 0
 	}
+	s.status, s.isSmall = status, 0 <= length && length <= smallAnswer
 	s.response = http.Response{StatusCode: status, Proto: "HTTP/2.0", ProtoMajor: 2, Header: header, ContentLength: length, Body: s}
 	s.response.Trailer = announced(header["Trailer"])
 	return s.progress(frame.StreamEnded())
@@ -148,7 +143,7 @@ func (s *stream) takeData(frame *http2.DataFrame) (valid bool) {
 	size := int64(len(frame.Data()))
 	s.unacked += int64(frame.Length)
 	s.consumed += int64(frame.Length) - size // padding needs no reading
-	if s.response.StatusCode == 0 || s.unacked > streamWindow || s.expected >= 0 && size > s.expected {
+	if s.status == 0 || s.unacked > streamWindow || s.expected >= 0 && size > s.expected {
 		return false
 	}
 	if s.expected >= 0 {
@@ -217,43 +212,42 @@ func (c *Conn) wakeSenders() {
 func (c *Conn) goAway(lastTaken uint32) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.err == nil {
-		c.err = errGoAway
-	}
+	c.err = errGoAway
+	open := len(c.streams)
 	for id, s := range c.streams {
 		if id > lastTaken {
 			s.end(errGoAway)
 			delete(c.streams, id)
 		}
 	}
+	if len(c.streams) < open {
+		c.quota.noteCut((lastTaken + 1) / 2)
+	}
 	c.closeIfDrained()
 }
 
-// applySettings holds the write lock, so that no frame made under the old settings follows the acknowledgement.
-func (c *Conn) applySettings(frame *http2.SettingsFrame) (err error) {
+// applySettings owes its acknowledgement, which so follows every frame made under the old settings.
+func (c *Conn) applySettings(frame *http2.SettingsFrame) error {
 	if frame.IsAck() {
 		return nil
 	}
-	c.control(func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		err = frame.ForeachSetting(func(setting http2.Setting) error {
-			switch setting.ID {
-			case http2.SettingMaxConcurrentStreams:
-				c.maxStreams = int(min(setting.Val, maxStreams))
-			case http2.SettingHeaderTableSize:
-				c.headers.SetMaxDynamicTableSize(setting.Val)
-			case http2.SettingInitialWindowSize:
-				window := int64(min(setting.Val, math.MaxInt32))
-				for _, s := range c.streams {
-					s.window += window - c.newWindow
-				}
-				c.newWindow = window
-				c.wakeSenders()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.owe(func() { _ = c.out.WriteSettingsAck() })
+	return frame.ForeachSetting(func(setting http2.Setting) error {
+		switch setting.ID {
+		case http2.SettingMaxConcurrentStreams:
+			c.maxStreams = int(min(setting.Val, maxStreams))
+		case http2.SettingHeaderTableSize:
+			c.owe(func() { c.headers.SetMaxDynamicTableSize(setting.Val) })
+		case http2.SettingInitialWindowSize:
+			window := int64(setting.Val)
+			for _, s := range c.streams {
+				s.window += window - c.newWindow
 			}
-			return setting.Valid()
-		})
-		_ = c.out.WriteSettingsAck()
+			c.newWindow = window
+			c.wakeSenders()
+		}
+		return setting.Valid()
 	})
-	return err
 }

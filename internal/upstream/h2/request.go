@@ -3,6 +3,7 @@ package h2
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -26,24 +27,28 @@ var bursts = sync.Pool{New: func() any { return new([burst]byte) }}
 // RoundTrip uses a reservation to send a request whose ContentLength is exact. It
 // has finished with the request's body when it returns.
 func (c *Conn) RoundTrip(request *http.Request) (*http.Response, error) {
-	s := &stream{conn: c, ctx: request.Context(), wake: make(chan struct{}, 1), unsent: request.ContentLength, isHead: request.Method == http.MethodHead}
+	s := &stream{conn: c, ctx: request.Context(), wake: make(chan struct{}, 1), body: request.Body, unsent: request.ContentLength, isHead: request.Method == http.MethodHead}
 	if err := s.open(request); err != nil {
 		return nil, err
 	}
 	for {
 		c.mu.Lock()
-		// A server that has finished, or refused, wants no more of the body.
-		isWanted := s.unsent > 0 && s.err == nil && s.response.StatusCode < http.StatusMultipleChoices
-		canSend, isAnswered, err := isWanted && min(s.window, c.window) > 0, !isWanted && s.isAnswered(), s.err
+		canSend, isSending, isAnswered, err := s.canSend(), s.isSending(), s.isAnswered(), s.err
+		isCrowded := s.isCrowded()
 		c.mu.Unlock()
 
 		switch {
-		case isAnswered:
+		case canSend:
+			err = s.sendMore()
+		case isAnswered && !isSending:
 			s.response.Request = request
 			return &s.response, nil
-		case canSend:
-			if err = c.lock(s.ctx); err == nil {
-				err = s.sendData(request.Body)
+		case isAnswered && isCrowded:
+			// The server answers as it reads, and will read no more until we do. Read sends the rest, from a copy.
+			var rest []byte
+			if rest, err = io.ReadAll(s.body); err == nil {
+				s.body, s.response.Request = bytes.NewReader(rest), request
+				return &s.response, nil
 			}
 		case err == nil:
 			err = s.wait()
@@ -55,18 +60,21 @@ func (c *Conn) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
-func (c *Conn) lock(ctx context.Context) error {
-	select {
-	case c.writing <- struct{}{}:
-		return nil
-	default:
+// isSending and canSend need mu. A server that has finished, or refused, wants no more of the body.
+func (s *stream) isSending() bool {
+	return s.unsent > 0 && s.err == nil && s.status < http.StatusMultipleChoices
+}
+
+func (s *stream) canSend() bool { return s.isSending() && min(s.window, s.conn.window) > 0 }
+
+func (s *stream) sendMore() error {
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
 	}
-	select {
-	case c.writing <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if err := s.conn.lock(s.ctx); err != nil {
+		return err
 	}
+	return s.sendData()
 }
 
 // open writes the headers and, with them, the start of the body. Ids must rise in the order of writing.
@@ -74,17 +82,22 @@ func (s *stream) open(request *http.Request) error {
 	c := s.conn
 	isLocked := c.lock(s.ctx) == nil
 	c.mu.Lock()
+	if isLocked {
+		c.settle()
+	}
 	c.reserved--
-	opens := isLocked && c.err == nil && s.ctx.Err() == nil
+	// Since the reservation, the server may have lowered its limit.
+	opens := isLocked && (c.err == nil || errors.Is(c.err, errRetired)) && len(c.streams) < c.maxStreams && s.ctx.Err() == nil
 	if opens {
 		s.id, s.window = c.nextID, c.newWindow
 		c.nextID += 2
 		c.streams[s.id] = s
 	}
+	c.closeIfDrained()
 	c.mu.Unlock()
 	if !opens {
 		if isLocked {
-			<-c.writing
+			c.flush()
 		}
 		return ErrNotSent
 	}
@@ -97,7 +110,7 @@ func (s *stream) open(request *http.Request) error {
 		_ = c.out.WriteContinuation(s.id, size == len(block), block[:size])
 		block = block[size:]
 	}
-	err := s.sendData(request.Body)
+	err := s.sendData()
 	if err != nil {
 		s.Close()
 	}
@@ -105,11 +118,14 @@ func (s *stream) open(request *http.Request) error {
 }
 
 // sendData writes as much as the windows allow, up to a burst, and releases the write lock.
-func (s *stream) sendData(body io.Reader) error {
+func (s *stream) sendData() error {
 	c := s.conn
 	defer c.flush()
 	c.mu.Lock()
-	size := max(min(s.unsent, burst, s.window, c.window), 0)
+	var size int64
+	if s.canSend() {
+		size = min(s.unsent, burst, s.window, c.window)
+	}
 	s.window, c.window, s.unsent = s.window-size, c.window-size, s.unsent-size
 	isLast := s.unsent == 0
 	c.mu.Unlock()
@@ -120,7 +136,7 @@ func (s *stream) sendData(body io.Reader) error {
 	buffer := bursts.Get().(*[burst]byte)
 	defer bursts.Put(buffer)
 	data := buffer[:size]
-	if _, err := io.ReadFull(body, data); err != nil {
+	if _, err := io.ReadFull(s.body, data); err != nil {
 		return err
 	}
 	for len(data) > 0 {

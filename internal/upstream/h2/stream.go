@@ -20,11 +20,15 @@ type stream struct {
 	id     uint32
 	isHead bool
 	wake   chan struct{}
+	body   io.Reader
 
 	// window is what the server will take, and unsent what is left of the body.
 	window, unsent int64
 
-	response http.Response // has a status once the headers have come
+	// response is the caller's to change once it is handed over, so status and isSmall are kept apart.
+	response http.Response
+	status   int
+	isSmall  bool
 	interim  int
 	trailer  http.Header
 	// expected is how much of a declared length is still to come, or negative.
@@ -46,9 +50,11 @@ type chunk struct {
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
 func (s *stream) isAnswered() bool {
-	isSmall := 0 <= s.response.ContentLength && s.response.ContentLength <= smallAnswer
-	return s.response.StatusCode != 0 && (s.err != nil || !isSmall || s.unsent > 0)
+	return s.status != 0 && (s.err != nil || !s.isSmall || s.unsent > 0 || s.isCrowded())
 }
+
+// isCrowded says that the server will soon have to wait for the answer to be read.
+func (s *stream) isCrowded() bool { return s.unacked >= streamWindow/2 }
 
 func (s *stream) signal() {
 	select {
@@ -116,19 +122,23 @@ func (s *stream) Read(p []byte) (n int, err error) {
 				s.response.Trailer = s.trailer
 			}
 		}
-		var credit int64
 		if s.consumed += int64(n); s.consumed >= streamWindow/2 && s.err == nil {
-			credit, s.unacked, s.consumed = s.consumed, s.unacked-s.consumed, 0
+			credit := uint32(s.consumed)
+			s.unacked, s.consumed = s.unacked-s.consumed, 0
+			c.owe(func() { _ = c.out.WriteWindowUpdate(s.id, credit) })
 		}
+		canSend := s.canSend()
 		c.mu.Unlock()
 
-		if credit > 0 {
-			c.control(func() { _ = c.out.WriteWindowUpdate(s.id, uint32(credit)) })
-		}
-		if n > 0 || err != nil || len(p) == 0 {
+		switch {
+		case n > 0 || err != nil || len(p) == 0:
 			return n, err
+		case canSend:
+			err = s.sendMore()
+		default:
+			err = s.wait()
 		}
-		if err := s.wait(); err != nil {
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -140,28 +150,23 @@ var errAbandoned = errors.New("the answer was closed")
 func (s *stream) Close() error {
 	c := s.conn
 	c.mu.Lock()
-	isOpen := c.streams[s.id] == s && !errors.Is(s.err, errAbandoned)
+	defer c.mu.Unlock()
 	for s.first != nil {
 		s.dropFirst()
 	}
-	s.err = errAbandoned
-	c.mu.Unlock()
-	if isOpen {
-		go c.reset(s, http2.ErrCodeCancel) // a stalled connection must not hold up the caller
+	if s.err = errAbandoned; c.streams[s.id] == s {
+		s.reset(http2.ErrCodeCancel)
 	}
 	return nil
 }
 
-// reset frees the stream's place only once the server is told, or a new request could be one too many for it.
-func (c *Conn) reset(s *stream, code http2.ErrCode) {
-	c.control(func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
+// reset needs mu. It frees the stream's place only as the server is told, or a new request could be one too many for it.
+func (s *stream) reset(code http2.ErrCode) {
+	c := s.conn
+	c.owe(func() {
 		if c.streams[s.id] == s {
 			c.forget(s)
 			_ = c.out.WriteRSTStream(s.id, code)
 		}
 	})
 }
-
-var _ io.ReadCloser = (*stream)(nil)
