@@ -96,6 +96,29 @@ func TestNothingIsWrittenToAServerThatHasLeft(t *testing.T) {
 	}
 }
 
+func TestARefusalIsReadWhileTheBodyIsStuck(t *testing.T) {
+	client, server := net.Pipe()
+	defer server.Close()
+	go func() {
+		_, _ = http.ReadRequest(bufio.NewReader(server))
+		_, _ = io.WriteString(server, "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
+	}()
+	conn := New(client)
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://example.com/", strings.NewReader(strings.Repeat("x", 4*smallBody)))
+	_ = conn.Reserve()
+	response, err := conn.RoundTrip(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, err := io.ReadAll(response.Body); string(body) != "no" || err != nil || conn.Reserve() == nil {
+		t.Errorf("got %q and %v, and the half-written connection has %v", body, err, conn.Err())
+	}
+}
+
 func TestCancellingEndsTheWait(t *testing.T) {
 	conn, _ := answering(t, "HTTP/1.1 200")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)

@@ -237,7 +237,8 @@ func (c *Conn) applySettings(frame *http2.SettingsFrame) error {
 	return frame.ForeachSetting(func(setting http2.Setting) error {
 		switch setting.ID {
 		case http2.SettingMaxConcurrentStreams:
-			c.maxStreams = int(min(setting.Val, maxStreams))
+			// Node counts a stream for a moment after its end, and resets a request that comes at its limit.
+			c.maxStreams = int(min(setting.Val-setting.Val/4, maxStreams))
 		case http2.SettingHeaderTableSize:
 			c.owe(func() { c.headers.SetMaxDynamicTableSize(setting.Val) })
 		case http2.SettingInitialWindowSize:

@@ -122,6 +122,7 @@ func (s *stream) sendData() error {
 	c := s.conn
 	defer c.flush()
 	c.mu.Lock()
+	c.settle() // a server may hold us to its old window until we acknowledge the new
 	var size int64
 	if s.canSend() {
 		size = min(s.unsent, burst, s.window, c.window)
