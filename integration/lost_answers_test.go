@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -56,13 +57,20 @@ func TestAWriteWhoseStreamEndedEarlyIsNotSentAgain(t *testing.T) {
 		expectVerdict(t, "a send whose stream holds its result", client.MCP(harness.MCPURL, harness.Send), wasSent)
 	}
 
-	const progress = `data: {"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1}}` + "\n\n"
-	endings := map[string]func(){"reset": func() { panic(http.ErrAbortHandler) }, "closed": func() {}}
+	const progress = `data: {"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1,"message":"error"}}` + "\n\n"
+	endings := map[string]func(){"reset": func() { panic(http.ErrAbortHandler) }, "closed": func() {}, "gzip": func() {}}
 	for name, end := range endings {
 		upstream.Reset()
 		upstream.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			w.Header().Set("Content-Type", "text/event-stream")
-			_, _ = io.WriteString(w, progress)
+			if name == "gzip" {
+				w.Header().Set("Content-Encoding", name)
+				packed := gzip.NewWriter(w)
+				_, _ = io.WriteString(packed, progress)
+				packed.Close()
+			} else {
+				_, _ = io.WriteString(w, progress)
+			}
 			w.(http.Flusher).Flush()
 			end()
 		})

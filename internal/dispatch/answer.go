@@ -37,22 +37,10 @@ func (s *Stage) readAnswer(x *exchange.Exchange, response *http.Response, isStre
 		return response.Body
 	}
 
-	var source io.Reader = response.Body
-	switch strings.ToLower(response.Header.Get("Content-Encoding")) {
-	case "", "identity":
-	case "gzip":
-		inflated, err := gzip.NewReader(source)
-		if err != nil {
-			s.interrupted(x)
-			return nil
-		}
-		source = inflated
-		response.Header.Del("Content-Encoding")
-	default: // not what we asked for
+	source, isPlain := s.inflate(x, response)
+	if !isPlain {
 		return source
 	}
-	response.Header.Del("Content-Length")
-	response.ContentLength = -1
 
 	rewrite := func(answer []byte) []byte { return answer }
 	if filters {
@@ -83,6 +71,30 @@ func (s *Stage) readAnswer(x *exchange.Exchange, response *http.Response, isStre
 	response.Header.Set("Content-Length", strconv.Itoa(len(answer)))
 	return bytes.NewReader(answer)
 }
+
+// inflate returns the answer's body, in plain if it can. It returns nil if it has answered the client itself.
+func (s *Stage) inflate(x *exchange.Exchange, response *http.Response) (source io.Reader, isPlain bool) {
+	source = response.Body
+	switch strings.ToLower(response.Header.Get("Content-Encoding")) {
+	case "", "identity":
+	case "gzip":
+		inflated, err := gzip.NewReader(source)
+		if err != nil {
+			s.interrupted(x)
+			return nil, false
+		}
+		source = inflated
+		response.Header.Del("Content-Encoding")
+	default: // not what we asked for
+		return source, false
+	}
+	response.Header.Del("Content-Length")
+	response.ContentLength = -1
+	return source, true
+}
+
+// awaitsResult says that an event stream must be seen to hold the call's result, or the write counts as lost.
+func awaitsResult(x *exchange.Exchange) bool { return x.Call.Via >= action.ViaMCP && x.IsWrite() }
 
 func (s *Stage) learnSession(x *exchange.Exchange, answer []byte) {
 	id, session, ok := composio.ReadSession(answer)

@@ -88,7 +88,7 @@ func (s *Stage) roundTrip(x *exchange.Exchange, to upstream.Server, request *htt
 func (s *Stage) send(x *exchange.Exchange) {
 	x.Dispatched = time.Now()
 	upgrades := x.Request.Header["Upgrade"] != nil
-	response := s.roundTrip(x, upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades}, s.outgoing(x))
+	response := s.roundTrip(x, upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades || hasLargeHead(x)}, s.outgoing(x))
 	if response == nil {
 		return
 	}

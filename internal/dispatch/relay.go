@@ -25,10 +25,14 @@ var noRetry = []string{"false"}
 func (s *Stage) relay(x *exchange.Exchange, response *http.Response) {
 	isStream := isEventStream(response.Header)
 	source := io.Reader(response.Body)
-	if x.Call.Answer != action.AnswerUnread {
-		if source = s.readAnswer(x, response, isStream); source == nil {
-			return
-		}
+	switch {
+	case isStream && awaitsResult(x):
+		source, _ = s.inflate(x, response)
+	case x.Call.Answer != action.AnswerUnread:
+		source = s.readAnswer(x, response, isStream)
+	}
+	if source == nil {
+		return
 	}
 
 	wire.StripHops(response.Header, false)
@@ -109,8 +113,8 @@ func (s *Stage) copyAnswer(x *exchange.Exchange, source io.Reader, isStream, flu
 			}
 		}
 		if errors.Is(readErr, io.EOF) {
-			// A stream can end in good order and without its result, which a compressed one does not show.
-			isWhole := !isStream || sawResult || x.Header()["Content-Encoding"] != nil
+			// An MCP stream can end in good order and without its result.
+			isWhole := !isStream || sawResult || !awaitsResult(x)
 			return answered || wasThere && isWhole, nil
 		}
 		if readErr != nil {
@@ -119,7 +123,7 @@ func (s *Stage) copyAnswer(x *exchange.Exchange, source io.Reader, isStream, flu
 	}
 }
 
-var resultKey, errorKey = []byte(`"result"`), []byte(`"error"`)
+var resultKey, errorKey = []byte(`"result":`), []byte(`"error":`)
 
 func endsEvent(text []byte) bool {
 	return bytes.HasSuffix(text, []byte("\n\n")) || bytes.HasSuffix(text, []byte("\n\r\n"))

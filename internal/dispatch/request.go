@@ -29,7 +29,7 @@ func (s *Stage) outgoing(x *exchange.Exchange) *http.Request {
 	if header["User-Agent"] == nil {
 		header["User-Agent"] = noUserAgent
 	}
-	if x.Call.Answer != action.AnswerUnread && header["Accept-Encoding"] != nil {
+	if header["Accept-Encoding"] != nil && (x.Call.Answer != action.AnswerUnread || awaitsResult(x)) {
 		header["Accept-Encoding"] = gzipOnly
 	}
 
@@ -39,6 +39,19 @@ func (s *Stage) outgoing(x *exchange.Exchange) *http.Request {
 		request.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	return request.WithContext(x.Context)
+}
+
+// largeHead is where some servers end a whole HTTP/2 connection, with every other agent's calls on it.
+const largeHead = 8000
+
+func hasLargeHead(x *exchange.Exchange) bool {
+	size := len(x.URI)
+	for name, values := range x.Request.Header {
+		for _, value := range values {
+			size += len(name) + len(value)
+		}
+	}
+	return size > largeHead
 }
 
 // urlOf returns a URL that Go writes as the client did: Opaque stands as it is, where Path would be escaped anew.
