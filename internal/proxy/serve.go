@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/dispatch"
 	"github.com/firma-composio/caddy-firma/internal/exchange"
@@ -88,6 +90,11 @@ func (s *Server) intercept(w http.ResponseWriter, r *http.Request, from *caller,
 
 // run takes one request through the stack in force.
 func (s *Server) run(w http.ResponseWriter, r *http.Request, from *caller, request arrival) {
+	// HTTP/2 lets through what an HTTP/1.1 upstream would read as another request line than was judged.
+	if r.ProtoMajor > 1 && (!httpguts.ValidHeaderFieldName(r.Method) || strings.Contains(r.RequestURI, " ")) {
+		http.Error(w, "firma: the method is not a token, or the path holds a space", http.StatusBadRequest)
+		return
+	}
 	x := exchange.New(w, r)
 	defer x.Release()
 	x.Kind, x.Target, x.URI, x.Origin, x.Next = request.kind, request.target, pathAndQuery(r), from, request.next
