@@ -19,9 +19,7 @@ func lineOf(d *caddyfile.Dispenser) *caddyfile.Dispenser {
 // place records the line on which a word first stands. It leaves the
 // folder out, so that a file gives the same JSON from wherever it is read.
 func place(d *caddyfile.Dispenser, places app.Places, word string) {
-	if places[word] == "" {
-		places[word] = fmt.Sprintf("%s:%d", filepath.Base(d.File()), d.Line())
-	}
+	places.Add(word, fmt.Sprintf("%s:%d", filepath.Base(d.File()), d.Line()))
 }
 
 // checkedLast gives an option a check that needs the rest of the directive.
