@@ -88,6 +88,25 @@ func TestAWriteWhoseStreamEndedEarlyIsNotSentAgain(t *testing.T) {
 	}
 }
 
+func TestAResultInACompressedStreamCountsAsAnAnswer(t *testing.T) {
+	t.Parallel()
+	const result = `data: {"jsonrpc":"2.0","id":1,"result":{}}` + "\n\n"
+	proxy := harness.Start(t, harness.Config{Policy: harness.PermitAll})
+	proxy.Upstream.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Content-Encoding", r.Header.Get("Accept-Encoding"))
+		packed := gzip.NewWriter(w)
+		defer packed.Close()
+		_, _ = io.WriteString(packed, result)
+	})
+	client := proxy.Client(harness.Caller{})
+	for range 2 {
+		if answer := client.Do(http.MethodPost, harness.MCPURL, toolCallWithID(1, harness.Send), "Accept-Encoding: br, gzip"); answer.Body != result {
+			t.Errorf("got %d %q", answer.Status, answer.Body)
+		}
+	}
+}
+
 func TestATwinWaitsToSeeWhetherTheFirstIsAnswered(t *testing.T) {
 	t.Parallel()
 	proxy := harness.Start(t, harness.Config{Policy: harness.PermitAll})
