@@ -13,6 +13,7 @@ import (
 )
 
 // Page is a tab of headless Chromium, which can reach only loopback.
+// Chromium still asks the kernel whether it has an IPv6 route, which sends nothing.
 type Page struct {
 	t   testing.TB
 	ctx context.Context
