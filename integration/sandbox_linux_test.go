@@ -119,21 +119,21 @@ func TestSandboxHoldsAProjectInsideAWritableFolder(t *testing.T) {
 	t.Parallel()
 	p := harness.Newcomer(t, standin.Options{})
 	p.WriteFile("team/bot/.keep", "")
-	p.WriteFile("shared/rules/extra.cedar", harness.ForbidSend)
+	p.WriteFile("common/rules/extra.cedar", harness.ForbidSend)
 	p.Firma("config", "--config", "team/bot/Caddyfile").OK()
-	if err := os.Symlink("../../../shared/rules/extra.cedar", filepath.Join(p.Dir, "team/bot/policies/extra.cedar")); err != nil {
+	if err := os.Symlink("../../../common/rules/extra.cedar", filepath.Join(p.Dir, "team/bot/policies/extra.cedar")); err != nil {
 		t.Fatal(err)
 	}
 	flags := sandboxFlags(t, "--config", "team/bot/Caddyfile", "--write")
 	shell := governedShell(t, p, append(flags, p.Home())...)
 	for _, attempt := range []string{
 		"mv team old", "mv team/bot team/old", "mv $PWD $PWD.old", "touch team/bot/new", "touch team/bot/policies/new.cedar",
-		"touch shared/rules/extra.cedar", "mv shared old", "mv ../data ../old", "ls ../data/caddy/pki",
+		"touch common/rules/extra.cedar", "mv common old", "mv ../data ../old", "ls ../data/caddy/pki",
 		"ls ../data/caddy/firma/keys", "ls ../data/caddy/firma/run",
 	} {
 		shellPrints(t, shell, attempt+" >/dev/null 2>&1 && echo yes || echo no", "no")
 	}
-	shellPrints(t, shell, "touch team/new shared/new && echo yes", "yes")
+	shellPrints(t, shell, "touch team/new common/new && echo yes", "yes")
 	expectNoCommand(t, p, "cannot be writable", append(flags, "team/bot/policies")...)
 	expectNoCommand(t, p, "cannot be writable", "--sandbox", "--write", ".")
 	expectNoCommand(t, p, "is hidden", "--sandbox", "--read", filepath.Join(p.DataDir, "firma"))
