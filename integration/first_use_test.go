@@ -13,7 +13,7 @@ import (
 func TestFirstMistakesNameTheWayForward(t *testing.T) {
 	t.Parallel()
 	p := harness.Newcomer(t, standin.Options{})
-	p.Env = append(p.Env, "COMPOSIO_API_KEY=", "CADDY_ADMIN=unix/"+filepath.Join(p.Home(), "none.sock"))
+	p.Env = append(p.Env, "COMPOSIO_API_KEY=")
 	fails := func(line, want string) {
 		t.Helper()
 		got := p.Firma(strings.Fields(line)...).Stderr

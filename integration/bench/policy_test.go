@@ -4,17 +4,13 @@ package bench
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/integration/harness"
 	"github.com/firma-composio/caddy-firma/internal/action"
-	"github.com/firma-composio/caddy-firma/internal/api"
 	"github.com/firma-composio/caddy-firma/internal/standin"
 )
 
@@ -68,10 +64,9 @@ func BenchmarkStatefulPolicy(b *testing.B) {
 
 	stateful := firma(proxy, true).named("stateful")
 	for i := range stateful.clients {
-		answer := proxy.Admin(http.MethodPost, api.TokensPath, fmt.Sprintf(`{"agent":"agent-%d","grant":["*"],"ttl_seconds":3600}`, i))
-		var issued api.IssuedToken
-		must(b, json.Unmarshal([]byte(answer.Body), &issued))
-		stateful.clients[i] = proxy.Client(harness.Caller{Agent: issued.Agent, Secret: issued.Secret, HTTP1: true}).HTTP
+		caller := proxy.Operator().Issue(fmt.Sprint("agent-", i), `"grant":["*"],"ttl_seconds":3600`)
+		caller.HTTP1 = true
+		stateful.clients[i] = proxy.Client(caller).HTTP
 	}
 	send := slices.DeleteFunc(slices.Clone(builtIn()), func(tool *catalogs.Tool) bool { return tool.Slug != "GMAIL_SEND_EMAIL" })
 	report(b, race(b, 32, stateful.under(direct(send, callSize), ""), firma(plain, true).named("plain").under(direct(builtIn(), callSize), "")))

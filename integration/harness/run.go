@@ -56,6 +56,7 @@ func cleanEnv(home string) []string {
 		"HOME=" + home,
 		"XDG_DATA_HOME=" + filepath.Join(home, "data"),
 		"XDG_CONFIG_HOME=" + filepath.Join(home, "config"),
+		"CADDY_ADMIN=unix/" + filepath.Join(home, "default-admin.sock"), // never the machine's own Caddy
 		"TELEMETRY_DISABLED=true",
 		"NODE_OPTIONS=--import=" + offline.String(),
 	}
