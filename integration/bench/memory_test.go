@@ -32,7 +32,7 @@ func BenchmarkMemory(b *testing.B) {
 		drive(b, c, 32, func(done int) bool { return done < 100_000/32 })
 		fmt.Printf(" %.0f", memory(b, proxy.PID(), "VmRSS"))
 	}
-	fmt.Printf("; peak %.0f\n", memory(b, proxy.PID(), "VmHWM"))
+	fmt.Printf("; peak %.0f, of which the mapped binary is %.0f\n", memory(b, proxy.PID(), "VmHWM"), memory(b, proxy.PID(), "RssFile"))
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -64,7 +64,7 @@ func BenchmarkStatefulPolicy(b *testing.B) {
 
 	stateful := firma(proxy, true).named("stateful")
 	for i := range stateful.clients {
-		caller := proxy.Operator().Issue(fmt.Sprint("agent-", i), `"grant":["*"],"ttl_seconds":3600`)
+		caller := proxy.Operator().Issue(fmt.Sprint("agent-", i), "")
 		caller.HTTP1 = true
 		stateful.clients[i] = proxy.Client(caller).HTTP
 	}

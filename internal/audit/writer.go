@@ -12,7 +12,7 @@ import (
 const (
 	// The log is synced after this long or this much. Until then the journal covers it.
 	syncEvery = time.Second
-	syncBytes = 4 << 20
+	syncBytes = 2 << 20
 	// countEvery is how often counts become events.
 	countEvery = 10 * time.Second
 	// retryEvery is how often an unhealthy log tries its disk.
