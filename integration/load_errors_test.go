@@ -11,7 +11,7 @@ import (
 func TestValidateNamesTheLine(t *testing.T) {
 	t.Parallel()
 	const agent = "agent a {;grant *;secret {env.ONE};};"
-	proxy := harness.New(t, harness.Config{Env: []string{"ONE=a-secret-that-is-shared", "TWO=a-secret-that-is-shared", "LINES=a\nb"}})
+	proxy := harness.New(t, harness.Config{Env: []string{"ONE=a-secret-that-is-shared", "TWO=a-secret-that-is-shared", "LINES=a\nb", "CADDY_ADMIN=" + harness.FreeAddr(t)}})
 	// The lines begin at line 3, and a ; stands for a line break.
 	for _, c := range []struct{ lines, want string }{
 		{"agent a {;grant *;scope composio://slack;scope composio://gmial;}", `did you mean "gmail"?, at Caddyfile:6`},

@@ -25,7 +25,14 @@ func sandboxFlags(t *testing.T, more ...string) []string {
 	if exec.Command(bwrap, "--unshare-all", "--ro-bind", "/", "/", "true").Run() != nil {
 		testneed.Missing(t, "user namespaces", "allow them for this user")
 	}
-	return append([]string{"--sandbox", "--read", harness.Root()}, more...)
+	flags := []string{"--sandbox", "--read", harness.Root()}
+	// The checkout and the runtimes may be under /tmp, which the sandbox has to itself.
+	for _, variable := range []string{"FIRMA_TEST_NODE", "FIRMA_TEST_PYTHON"} {
+		if program, err := exec.LookPath(os.Getenv(variable)); err == nil {
+			flags = append(flags, "--read", filepath.Dir(filepath.Dir(program)))
+		}
+	}
+	return append(flags, more...)
 }
 
 // forEachUser runs a test as this user and, if that is root, as a normal one too.

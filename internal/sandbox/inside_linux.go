@@ -4,10 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -93,6 +96,9 @@ func Init(argv []string) error {
 func supervise(argv []string, control *os.File) (status syscall.WaitStatus, err error) {
 	cmd := process.Command(argv, os.Environ())
 	if err := cmd.Start(); err != nil {
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w; if it is installed under %s, show its folder with --read", err, strings.Join(private, " or "))
+		}
 		return process.NotStarted(err), nil
 	}
 	go func() {
