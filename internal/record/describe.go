@@ -72,7 +72,7 @@ func decide(x *exchange.Exchange, refusal *action.Refusal, ifSent audit.Decision
 	case refusal == nil:
 		return audit.Abort, string(action.BatchAtomicity)
 	case x.Admission.Send:
-		return audit.WouldDeny, MonitorPrefix + string(refusal.Code)
+		return audit.WouldDeny, audit.MonitorPrefix + string(refusal.Code)
 	default:
 		return audit.Deny, string(refusal.Code)
 	}

@@ -13,9 +13,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/metrics"
 )
 
-// MonitorPrefix begins the reason of what monitor mode let through.
-const MonitorPrefix = audit.MonitorPrefix
-
 // Stage is safe for concurrent use.
 type Stage struct {
 	Log       *audit.Log

@@ -6,7 +6,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/action"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/policy"
-	"github.com/firma-composio/caddy-firma/internal/record"
 )
 
 // IsAction reports whether the event is about something that needed a decision.
@@ -17,7 +16,7 @@ func WasSent(e *audit.Event) bool { return e.Decision == audit.Allow || e.Decisi
 
 // CodeOf returns why the action was refused, or would have been outside monitor mode.
 func CodeOf(e *audit.Event) action.Code {
-	return action.Code(strings.TrimPrefix(e.Reason, record.MonitorPrefix))
+	return action.Code(strings.TrimPrefix(e.Reason, audit.MonitorPrefix))
 }
 
 // IsPolicys reports whether the action's fate was the policy's doing, so that another policy could change it.

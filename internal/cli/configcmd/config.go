@@ -100,7 +100,7 @@ func (c *configurer) configure() error {
 		c.report = append(c.report, "kept "+c.path+" as it is")
 		return nil
 	}
-	if err := c.save(); err != nil {
+	if err := textfile.Save(c.path, []byte(c.text)); err != nil {
 		return err
 	}
 	if len(original) == 0 {
@@ -193,16 +193,4 @@ func (c *configurer) writePolicy() error {
 	_, err = file.WriteString(text)
 	c.report = append(c.report, "wrote "+path)
 	return errors.Join(err, file.Close())
-}
-
-// save keeps the file's permissions, and a link to it.
-func (c *configurer) save() error {
-	path, mode := c.path, fs.FileMode(0o644)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-	}
-	return textfile.Replace(path, []byte(c.text), mode)
 }
