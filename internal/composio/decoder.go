@@ -13,6 +13,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
+	"github.com/firma-composio/caddy-firma/internal/mcp"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/proxy/hosts"
 )
@@ -58,7 +59,7 @@ func (d *Decoder) Decode(request Request, tree *jsontree.Tree, call *action.Call
 	path, query, hasQuery := strings.Cut(request.Target, "?")
 	w := decoding{Decoder: d, Request: request, route: noRoute(), query: query, call: call}
 	if hosts.IsPlainPath(path) {
-		w.route = findRoute(method, path, request.REST, first(request.Header, "Mcp-Session-Id") != "")
+		w.route = findRoute(method, path, request.REST, request.Header.Get(mcp.SessionHeader) != "")
 	} else {
 		w.fail(unsupported("the path has an empty or dot segment, or an escape that servers read differently",
 			"send the path in its plain form"))
@@ -72,8 +73,8 @@ func (d *Decoder) Decode(request Request, tree *jsontree.Tree, call *action.Call
 
 	w.fail(CheckHeader(request.Header, query))
 	w.fail(w.route.Refusal)
-	if len(w.route.session) > maxSelector || len(w.route.account) > maxSelector {
-		w.fail(malformed("an id in the path is longer than %d bytes", maxSelector))
+	if len(w.route.session) > action.MaxSelector || len(w.route.account) > action.MaxSelector {
+		w.fail(malformed("an id in the path is longer than %d bytes", action.MaxSelector))
 	}
 	if w.route.Handling != Refused {
 		if hasQuery {

@@ -44,10 +44,10 @@ func TestLimits(t *testing.T) {
 		"depth":    {func(n int) Request { return inSession(read, nested(n-1)) }, 128, action.MalformedPayload},
 		"selector": {func(n int) Request {
 			return overMCP(read, `{"account":"`+strings.Repeat("a", n)+`"}`)
-		}, maxSelector, action.MalformedPayload},
+		}, action.MaxSelector, action.MalformedPayload},
 		"id in a path": {func(n int) Request {
 			return post("/api/v3/connected_accounts/"+strings.Repeat("a", n), "")
-		}, maxSelector, action.MalformedPayload},
+		}, action.MaxSelector, action.MalformedPayload},
 	} {
 		decoder := newDecoder(t)
 		decoder.MCPServerURLs = true

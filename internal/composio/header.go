@@ -96,7 +96,7 @@ func checkContentType(header http.Header, body []byte) *action.Refusal {
 
 // isFormOf reports whether a body is a short form with no keys but these.
 func isFormOf(body []byte, keys []string) bool {
-	if len(body) > len(keys)*maxSelector {
+	if len(body) > len(keys)*action.MaxSelector {
 		return false
 	}
 	for pair := range strings.SplitSeq(string(body), "&") {
@@ -106,11 +106,4 @@ func isFormOf(body []byte, keys []string) bool {
 		}
 	}
 	return true
-}
-
-func first(header http.Header, canonical string) string {
-	if values := header[canonical]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
 }

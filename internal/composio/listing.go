@@ -2,13 +2,11 @@ package composio
 
 import (
 	"bytes"
+	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
-	"github.com/firma-composio/caddy-firma/internal/mcp"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
@@ -18,14 +16,8 @@ func FilterTools(kind action.Response, response []byte, keep func(slug string) b
 	if !bytes.Contains(response, []byte("{")) { // such as the data of a ping event
 		return response, true
 	}
-	root, err := jsontree.Parse(response)
-	if err != nil {
-		// Clients read a description that is not valid Unicode. Formatting replaces what is invalid.
-		if response, err = jsontext.AppendFormat(nil, response, mcp.Lenient); err == nil {
-			root, err = jsontree.Parse(response)
-		}
-	}
-	if err != nil || root.Kind() != jsontree.Object {
+	root := parseResponse(response)
+	if root.Kind() != jsontree.Object {
 		return nil, false
 	}
 	list, nameKey := root.Get("items"), "slug"
@@ -44,8 +36,10 @@ func FilterTools(kind action.Response, response []byte, keep func(slug string) b
 	if len(kept) == list.Len() {
 		return response, true
 	}
+	text := root.Raw()
+	origin, _ := root.Span()
 	start, end := list.Span()
-	return bytes.Join([][]byte{response[:start+1], bytes.Join(kept, []byte(",")), response[end-1:]}, nil), true
+	return slices.Concat(text[:start-origin+1], bytes.Join(kept, []byte(",")), text[end-origin-1:]), true
 }
 
 // Callable reports whether a listed tool could lead to anything that could accepts.

@@ -58,28 +58,24 @@ func (w *decoding) decodeRPC(body jsontree.Value) {
 	w.call.RPCID, w.call.IsToolCall = mcp.RequestID(body), method == mcp.ToolsCall
 	w.checkRiders(body)
 	w.onlyFields(body, mcp.RequestFields, w.AllowFields)
+	name, logged := "", method
 	switch {
 	case method == mcp.ToolsCall:
 		w.decodeToolCall(params)
 		return
-	case slices.Contains(mcp.HarmlessMethods, method):
-		w.call.Route += " " + method
-		w.call.Passed = true
-		if method == mcp.ToolsList {
-			w.call.Response = action.ResponseMCPTools
-		}
+	case method == mcp.ToolsList:
+		w.call.Response = action.ResponseMCPTools
 	case slices.Contains(mcp.TaskMethods, method):
-		w.call.Route += " " + method
-		w.call.Passed = true
-		w.checkMirrors(method, w.text(params, "taskId"))
-		return
+		name = w.text(params, "taskId")
 	case mcp.IsNotification(method):
-		w.call.Route += " notification"
-		w.call.Passed = true
-	default:
+		logged = "notification"
+	case !slices.Contains(mcp.HarmlessMethods, method):
 		w.fail(otherMethod)
+		return
 	}
-	w.checkMirrors(method, "")
+	w.checkMirrors(method, name)
+	w.call.Route += " " + logged
+	w.call.Passed = true
 }
 
 func (w *decoding) decodeToolCall(params jsontree.Value) {

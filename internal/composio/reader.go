@@ -8,9 +8,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
-// maxSelector bounds a user, account, session, version or slug.
-const maxSelector = 512
-
 // reader reads fields and keeps the first reason to refuse, so that its callers need not check each read.
 type reader struct {
 	refusal *action.Refusal
@@ -72,8 +69,8 @@ func (r *reader) text(object jsontree.Value, name string) string {
 
 func (r *reader) bounded(name string, value jsontree.Value) string {
 	content := value.Bytes()
-	if len(content) > maxSelector {
-		r.fail(malformed("%q is longer than %d bytes", name, maxSelector))
+	if len(content) > action.MaxSelector {
+		r.fail(malformed("%q is longer than %d bytes", name, action.MaxSelector))
 		return ""
 	}
 	return string(content)

@@ -3,8 +3,10 @@ package composio
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"regexp"
 
-	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
@@ -12,13 +14,21 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
+// parseResponse reads a response as clients do, who accept a text that is cut in the middle of an emoji.
+// The value is absent if the response is not JSON.
+func parseResponse(response []byte) jsontree.Value {
+	root, err := jsontree.Parse(response)
+	if errors.Is(err, jsontree.ErrBrokenCharacter) {
+		mended, _ := jsontext.AppendFormat(nil, response, mcp.Lenient) // it replaces what is invalid
+		root, _ = jsontree.Parse(mended)
+	}
+	return root
+}
+
 // ReadSession returns what a response says of a Tool Router session.
 func ReadSession(response []byte) (id string, session state.Session, ok bool) {
-	root, err := jsontree.Parse(response)
-	if err != nil {
-		return "", session, false
-	}
 	var r reader
+	root := parseResponse(response)
 	config := r.object(root, "config")
 	id, session.User = r.required(root, "session_id"), r.text(config, "user_id")
 	session.Accounts = map[string][]string{}
@@ -35,25 +45,33 @@ func DescribesMCPServer(response []byte) bool {
 	return bytes.Contains(response, []byte(`"mcp_url"`))
 }
 
-// ResultType returns the result_type of a tool call's response over REST, or nothing if it has none.
-func ResultType(response []byte) string {
-	var result struct {
-		Type string `json:"result_type"`
-	}
-	if json.Unmarshal(response, &result, mcp.Lenient) != nil {
-		return ""
-	}
-	return result.Type
+// AsksForInput reports whether a tool call's response over REST asks for input in place of running the tool.
+func AsksForInput(response []byte) bool {
+	return bytes.Contains(response, []byte(mcp.InputRequired)) &&
+		parseResponse(response).Get("result_type").Text() == mcp.InputRequired
 }
 
 // RequestState returns the state in an input_required result, over REST or MCP.
 func RequestState(response []byte) string {
-	var asked struct {
-		State  string `json:"request_state"`
-		Result struct {
-			State string `json:"requestState"`
-		} `json:"result"`
+	root := parseResponse(response)
+	return cmp.Or(root.Get("request_state").Text(), root.Get("result").Get("requestState").Text())
+}
+
+// StartedAccount returns the id of the account in the response to the start of a sign-in, if it has one.
+func StartedAccount(response []byte) string {
+	root := parseResponse(response)
+	return cmp.Or(root.Get("connected_account_id").Text(), root.Get("id").Text())
+}
+
+// logIDForm keeps anything but an id from getting out of a response and into the log.
+var logIDForm = regexp.MustCompile(`^log_[\w-]{1,64}$`)
+
+// LogID returns the id under which Composio logged a tool call, or nothing if the response does not give one.
+func LogID(response []byte) string {
+	root := parseResponse(response)
+	// Over MCP, the REST response is the text of the result.
+	if text := mcp.FirstText(root.Get("result")); text != nil {
+		root = parseResponse(text)
 	}
-	_ = json.Unmarshal(response, &asked, mcp.Lenient) // a state that is no string cannot be sent back
-	return cmp.Or(asked.State, asked.Result.State)
+	return logIDForm.FindString(root.Get("log_id").Text())
 }

@@ -4,8 +4,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
@@ -30,9 +28,10 @@ func (w *decoding) serverURLQuery() (named serverURL) {
 		for _, key := range keys {
 			for _, list := range query[key] {
 				for value := range strings.SplitSeq(list, ",") {
-					if !isPlainID(value) {
+					if !action.IsPlainID(value) {
 						w.fail(action.Refuse(action.MalformedPayload, "use the URL as Composio gave it",
-							"%s in the MCP URL is empty, padded, not text or longer than %d bytes", key, maxSelector))
+							"%s in the MCP URL is empty, padded, not text or longer than %d bytes",
+							key, action.MaxSelector))
 					} else if len(all) <= MaxSteps && !slices.Contains(all, value) {
 						all = append(all, value)
 					}
@@ -49,12 +48,6 @@ func (w *decoding) serverURLQuery() (named serverURL) {
 		w.fail(otherQueryKey)
 	}
 	return named
-}
-
-// isPlainID reports whether a server that trims and repairs what it reads would leave an id as it is.
-func isPlainID(id string) bool {
-	return id != "" && len(id) <= maxSelector && id == strings.TrimSpace(id) && utf8.ValidString(id) &&
-		!strings.ContainsFunc(id, unicode.IsControl)
 }
 
 // spread repeats each step for every user and account that the URL names,

@@ -135,7 +135,7 @@ func sessionFieldsSet(body jsontree.Value, isUpdate bool) (fields []string) {
 					if control := fieldName(key); slices.Contains(sessionControls, control) {
 						add(control, inner)
 					}
-					if isFilter && inner.Kind() == jsontree.Null {
+					if isFilter && key != nil && inner.Kind() == jsontree.Null {
 						fields = addField(fields, name+"=null")
 					}
 				})
@@ -156,29 +156,22 @@ func addField(fields []string, field string) []string {
 
 // holdsString reports whether there is a string at any depth. A filter without one names no toolkit, tool or tag.
 func holdsString(value jsontree.Value) bool {
-	for _, member := range value.Members() {
-		if holdsString(member) {
-			return true
-		}
-	}
-	for element := range value.Elements() {
-		if holdsString(element) {
-			return true
-		}
-	}
-	return value.Kind() == jsontree.String
+	holds := value.Kind() == jsontree.String
+	walk(value, func(_ []byte, inner jsontree.Value) { holds = holds || inner.Kind() == jsontree.String })
+	return holds
 }
 
 // fieldName folds case as jsontree.FoldsTo does, so that no spelling hides a setting from a rule.
 func fieldName(key []byte) string { return strings.ToLower(strings.ToUpper(clip(string(key)))) }
 
-// walk visits every member at any depth below value.
+// walk visits every value at any depth below this one. The key is nil for an element of a list.
 func walk(value jsontree.Value, visit func(key []byte, member jsontree.Value)) {
 	for key, member := range value.Members() {
 		visit(key, member)
 		walk(member, visit)
 	}
 	for element := range value.Elements() {
+		visit(nil, element)
 		walk(element, visit)
 	}
 }

@@ -1,24 +1,10 @@
 package composio
 
 import (
-	"cmp"
-
 	"github.com/go-json-experiment/json"
 
 	"github.com/firma-composio/caddy-firma/internal/mcp"
 )
-
-// StartedAccount returns the id of the account in the response to the start of a sign-in, if it has one.
-func StartedAccount(response []byte) string {
-	var started struct {
-		Linked  string `json:"connected_account_id"`
-		Created string `json:"id"`
-	}
-	if json.Unmarshal(response, &started, mcp.Lenient) != nil {
-		return ""
-	}
-	return cmp.Or(started.Linked, started.Created)
-}
 
 // accountStatus is what the SDKs need of an account to wait for its sign-in. It lists what
 // is kept, so that a secret in a field that Composio adds later is dropped too.

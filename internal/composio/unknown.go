@@ -30,14 +30,12 @@ func (w *decoding) decodeRawCall(body jsontree.Value) {
 		}
 	}
 
-	tool := w.Tools.RawCall("")
+	toolkit, account := "", w.text(body, selector)
 	if w.call.Via == action.ViaSession {
-		tool = w.Tools.RawCall(w.required(body, selector))
+		toolkit, account = w.required(body, selector), ""
 	}
-	step := action.Step{Action: ActionOf(tool, action.Arguments{JSON: body})}
-	if w.call.Via == action.ViaDirect {
-		step.Account = w.text(body, selector)
-	}
+	step := action.Step{Action: ActionOf(w.Tools.RawCall(toolkit), action.Arguments{JSON: body})}
+	step.Account = account
 	w.call.Steps = append(w.call.Steps, step)
 }
 

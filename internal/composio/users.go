@@ -44,8 +44,8 @@ func (w *decoding) listedUser() string {
 // ReadAccounts returns the accounts in the response to a user's listing or sign-in.
 // It reports false if the response cannot be read, or gives an account to someone else.
 func ReadAccounts(response []byte, user string) (accounts []string, ok bool) {
-	root, err := jsontree.Parse(response)
-	if err != nil {
+	root := parseResponse(response)
+	if root.Kind() == jsontree.Absent {
 		return nil, false
 	}
 	for _, item := range append(slices.Collect(root.Get("items").Elements()), root) {
@@ -54,7 +54,7 @@ func ReadAccounts(response []byte, user string) (accounts []string, ok bool) {
 			return nil, false
 		}
 		for _, key := range []string{"id", "connected_account_id"} {
-			if id := item.Get(key).Text(); isPlainID(id) {
+			if id := item.Get(key).Text(); action.IsPlainID(id) {
 				accounts = append(accounts, id)
 			}
 		}

@@ -2,10 +2,10 @@ package identity
 
 import (
 	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -40,9 +40,17 @@ func (a Agent) Capability() (*Capability, error) {
 	return c, err
 }
 
+// Block returns the block of the named agent. For one that has none, it returns a block that holds every class.
+func Block(agents []Agent, name string) (block Agent, exists bool) {
+	if at := slices.IndexFunc(agents, func(a Agent) bool { return a.Name == name }); at >= 0 {
+		return agents[at], true
+	}
+	return Agent{Name: name, Rights: Rights{Grant: []string{"*"}}}, false
+}
+
 // Directory turns credentials into capabilities under one config.
 type Directory struct {
-	agents map[string]entry
+	agents map[string]*Capability
 	local  *Capability // nil where a credential is required
 	signer *Signer
 	// bySecret is keyed by digest, so the time that a lookup takes says nothing about a secret.
@@ -55,19 +63,15 @@ type Directory struct {
 	tokens map[[sha256.Size]byte]*Capability
 }
 
-type entry struct {
-	capability *Capability
-	secret     [sha256.Size]byte // zero, which nothing hashes to, when there is none
-}
-
 const maxCachedTokens = 4096
 
 // NewDirectory takes agents whose secrets are resolved. Loopback callers need no
 // credential only when there are no agents and requireIdentity is false.
 func NewDirectory(agents []Agent, requireIdentity bool, signer *Signer) (*Directory, error) {
-	d := &Directory{agents: map[string]entry{}, signer: signer, tokens: map[[sha256.Size]byte]*Capability{}}
-	d.issuers = map[string]*trustedIssuer{}
-	d.bySecret = map[[sha256.Size]byte][]*Capability{}
+	d := &Directory{
+		agents: map[string]*Capability{}, signer: signer, issuers: map[string]*trustedIssuer{},
+		bySecret: map[[sha256.Size]byte][]*Capability{}, tokens: map[[sha256.Size]byte]*Capability{},
+	}
 	for _, agent := range agents {
 		if _, twice := d.agents[agent.Name]; twice {
 			return nil, fmt.Errorf("agent %q is defined twice", agent.Name)
@@ -76,18 +80,18 @@ func NewDirectory(agents []Agent, requireIdentity bool, signer *Signer) (*Direct
 		if err != nil {
 			return nil, err
 		}
-		e := entry{capability: c}
 		if agent.Secret != "" {
-			e.secret = sha256.Sum256([]byte(agent.Secret))
-			d.bySecret[e.secret] = append(d.bySecret[e.secret], c)
+			digest := sha256.Sum256([]byte(agent.Secret))
+			d.bySecret[digest] = append(d.bySecret[digest], c)
 		}
-		d.agents[agent.Name] = e
+		d.agents[agent.Name] = c
 	}
 	if len(agents) > 0 || requireIdentity {
 		return d, nil
 	}
 	var err error
-	d.local, err = New(LocalAgent, LocalAgent, Rights{Grant: []string{"*"}})
+	local, _ := Block(nil, LocalAgent)
+	d.local, err = local.Capability()
 	return d, err
 }
 
@@ -119,33 +123,36 @@ func Unauthenticated(why string) *action.Refusal {
 // Identify returns the caller that sent these Proxy-Authorization values.
 // Expiry and revocation change with time, so they are the caller's to check.
 func (d *Directory) Identify(authorization []string, fromLoopback bool) (*Capability, *action.Refusal) {
-	if len(authorization) == 0 {
-		if d.local == nil || !fromLoopback {
-			return nil, Unauthenticated("the proxy needs a credential")
-		}
+	switch {
+	case len(authorization) == 0 && d.local != nil && fromLoopback:
 		return d.local, nil
+	case len(authorization) == 0:
+		return nil, Unauthenticated("the proxy needs a credential")
+	case len(authorization) > 1:
+		return nil, Unauthenticated(invalidCredential)
 	}
-	if len(authorization) == 1 {
-		user, password := splitCredential(authorization[0])
-		digest, e := sha256.Sum256([]byte(password)), d.agents[user]
-		if subtle.ConstantTimeCompare(digest[:], e.secret[:]) == 1 {
-			return e.capability, nil
-		}
-		c, err := d.fromToken(password, digest)
-		if err == nil {
-			return c, nil
-		}
-		if why, ok := errors.AsType[rejection](err); ok {
-			return nil, Unauthenticated(string(why))
-		}
-		for _, outage := range []error{ErrNoDeployment, errNoKeys} {
-			if errors.Is(err, outage) {
-				return nil, action.Outage(action.StateUnavailable, outage.Error())
-			}
-		}
+	user, password := splitCredential(authorization[0])
+	digest := sha256.Sum256([]byte(password))
+	if c := d.agents[user]; slices.Contains(d.bySecret[digest], c) {
+		return c, nil
 	}
-	return nil, Unauthenticated("the proxy credential is not valid")
+	return d.fromToken(password, digest)
 }
+
+// IdentifyKey is Identify for a secret or token that comes without an agent's name, as an API key does.
+func (d *Directory) IdentifyKey(key string) (*Capability, *action.Refusal) {
+	digest := sha256.Sum256([]byte(key))
+	switch owners := d.bySecret[digest]; len(owners) {
+	case 0:
+		return d.fromToken(key, digest)
+	case 1:
+		return owners[0], nil
+	default:
+		return nil, Unauthenticated("several agents have this secret, so it does not say which is calling")
+	}
+}
+
+const invalidCredential = "the proxy credential is not valid"
 
 func splitCredential(header string) (user, password string) {
 	scheme, value, _ := strings.Cut(header, " ")
@@ -158,7 +165,7 @@ func splitCredential(header string) (user, password string) {
 	return user, password
 }
 
-func (d *Directory) fromToken(text string, digest [sha256.Size]byte) (*Capability, error) {
+func (d *Directory) fromToken(text string, digest [sha256.Size]byte) (*Capability, *action.Refusal) {
 	d.mu.Lock()
 	c := d.tokens[digest]
 	d.mu.Unlock()
@@ -166,8 +173,15 @@ func (d *Directory) fromToken(text string, digest [sha256.Size]byte) (*Capabilit
 		return c, nil
 	}
 	c, err := d.verify(text)
-	if err != nil {
-		return nil, err
+	switch why, isRejected := errors.AsType[rejection](err); {
+	case isRejected:
+		return nil, Unauthenticated(string(why))
+	case errors.Is(err, ErrNoDeployment):
+		return nil, action.Outage(action.StateUnavailable, ErrNoDeployment.Error())
+	case errors.Is(err, errNoKeys):
+		return nil, action.Outage(action.StateUnavailable, errNoKeys.Error())
+	case err != nil:
+		return nil, Unauthenticated(invalidCredential)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -125,7 +125,7 @@ func (d *Directory) fromIssuer(issuer *trustedIssuer, text string) (*Capability,
 		return nil, err
 	}
 	// The session stays the block's, so that a fresh token does not start a fresh history.
-	c, err := d.agents[issuer.Agents[at].Name].capability.Bind(user, attributes)
+	c, err := d.agents[issuer.Agents[at].Name].Bind(user, attributes)
 	if err != nil {
 		return nil, rejection(err.Error())
 	}

@@ -158,7 +158,7 @@ func (d *Directory) capability(t Token) (*Capability, error) {
 	}
 	if block, ok := d.agents[t.Agent]; ok {
 		own := c.bounds
-		if c, err = block.capability.Bind(t.User, t.Attributes); err != nil {
+		if c, err = block.Bind(t.User, t.Attributes); err != nil {
 			return nil, err
 		}
 		c.Session, c.bounds = t.Session, append(own, c.bounds...)

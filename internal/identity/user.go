@@ -5,19 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-)
 
-// maxValue bounds a user's id and an attribute's value, in bytes. A request cannot name a longer user.
-const maxValue = 512
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
+)
 
 // CheckUser reports whether id can be the user of a credential.
 func CheckUser(id string) error {
 	// Composio's listings split their filters at commas, and a server may trim what it reads.
-	if !isValue(id) || id != strings.TrimSpace(id) || strings.Contains(id, ",") {
+	if !action.IsPlainID(id) || strings.Contains(id, ",") {
 		return fmt.Errorf("a user's id must be one line of 1 to %d bytes, without a comma or spaces around it",
-			maxValue)
+			action.MaxSelector)
 	}
 	return nil
 }
@@ -26,15 +23,10 @@ func checkAttribute(name, value string) error {
 	if err := CheckName("attribute", name); err != nil {
 		return err
 	}
-	if !isValue(value) {
-		return fmt.Errorf("the value of attribute %q must be one line of 1 to %d bytes", name, maxValue)
+	if !action.IsLine(value, action.MaxSelector) {
+		return fmt.Errorf("the value of attribute %q must be one line of 1 to %d bytes", name, action.MaxSelector)
 	}
 	return nil
-}
-
-func isValue(text string) bool {
-	return text != "" && len(text) <= maxValue && utf8.ValidString(text) &&
-		!strings.ContainsFunc(text, unicode.IsControl)
 }
 
 // AddAttribute adds an attribute that is written as NAME=VALUE.

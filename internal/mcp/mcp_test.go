@@ -92,8 +92,8 @@ func TestResponseTo(t *testing.T) {
 		{`1`, `{"id":1,"result":{`, "", false},
 		{``, `{"result":{}}`, "", false},
 	} {
-		if resultType, ok := ResponseTo([]byte(c.id), []byte(c.message)); resultType != c.resultType || ok != c.ok {
-			t.Errorf("%s for the id %s: got %q, %t", c.message, c.id, resultType, ok)
+		if asks, ok := ResponseTo([]byte(c.id), []byte(c.message)); asks != (c.resultType != "") || ok != c.ok {
+			t.Errorf("%s for the id %s: got %t, %t", c.message, c.id, asks, ok)
 		}
 	}
 }

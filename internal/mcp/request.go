@@ -13,6 +13,9 @@ const (
 	ToolsList = "tools/list"
 )
 
+// SessionHeader carries the id that a server gave the client's MCP session.
+const SessionHeader = "Mcp-Session-Id"
+
 var (
 	// RequestFields are the members of a request, and ToolCallFields those of a tools/call's params.
 	RequestFields  = []string{"jsonrpc", "id", "method", "params"}

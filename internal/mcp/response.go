@@ -18,8 +18,8 @@ var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDu
 const InputRequired = "input_required"
 
 // ResponseTo reports whether a message is the result or the error of the request with that id.
-// The result type is empty for an error, and for a server that names none.
-func ResponseTo(id, message []byte) (resultType string, ok bool) {
+// It also reports whether that result asks for input.
+func ResponseTo(id, message []byte) (asksForInput, ok bool) {
 	var response struct {
 		ID     jsontext.Value `json:"id"`
 		Error  *struct{}      `json:"error"`
@@ -28,12 +28,12 @@ func ResponseTo(id, message []byte) (resultType string, ok bool) {
 		} `json:"result"`
 	}
 	if json.Unmarshal(message, &response, Lenient) != nil || !sameID(id, response.ID) {
-		return "", false
+		return false, false
 	}
 	if response.Error != nil || response.Result == nil {
-		return "", response.Error != nil
+		return false, response.Error != nil
 	}
-	return response.Result.Type, true
+	return response.Result.Type == InputRequired, true
 }
 
 // sameID compares values, since a server may write 1.0 as 1, or escape a string in its own way.

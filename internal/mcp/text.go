@@ -9,6 +9,11 @@ func ResultText(id []byte, message jsontree.Value) []byte {
 	if !result.IsSet() || result.Get("isError").IsTrue() || !sameID(id, message.Get("id").Raw()) {
 		return nil
 	}
+	return FirstText(result)
+}
+
+// FirstText returns the first text block of a tool's result, or nil.
+func FirstText(result jsontree.Value) []byte {
 	for block := range result.Get("content").Elements() {
 		if block.Get("type").Text() == "text" {
 			return block.Get("text").Bytes()

@@ -40,14 +40,14 @@ func (rules *Rules) Effects(arguments action.Arguments) []action.Class {
 
 // Reach returns whom a call reaches.
 func (rules *Rules) Reach(arguments action.Arguments) action.Reach {
-	reach, _ := rules.readReach(arguments)
+	reach, _ := rules.readReach(&audience{reader: newReader(arguments)})
 	return reach
 }
 
 // Unlisted returns the keys that the tool is not known to take, and that added to its effects or reach, sorted.
 func (rules *Rules) Unlisted(arguments action.Arguments) []string {
 	_, byEffect := rules.readEffects(arguments)
-	_, byReach := rules.readReach(arguments)
+	_, byReach := rules.readReach(&audience{reader: newReader(arguments)})
 	return sorted(append(byEffect, byReach...))
 }
 
@@ -76,11 +76,7 @@ func (rules *Rules) readEffects(arguments action.Arguments) (classes []action.Cl
 	return sorted(classes), unlisted
 }
 
-func (rules *Rules) readReach(arguments action.Arguments) (reach action.Reach, unlisted []string) {
-	return rules.readAudience(&audience{reader: newReader(arguments)})
-}
-
-func (rules *Rules) readAudience(a *audience) (reach action.Reach, unlisted []string) {
+func (rules *Rules) readReach(a *audience) (reach action.Reach, unlisted []string) {
 	if rules == nil || len(rules.targets) == 0 {
 		return reach, nil
 	}

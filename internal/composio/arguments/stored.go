@@ -80,6 +80,6 @@ func soleText(arguments action.Arguments, path Path) (text string, ok bool) {
 // ReachBesideStored is Reach without the people whom only the stored thing names. It reports whether they are reached.
 func (rules *Rules) ReachBesideStored(arguments action.Arguments) (reach action.Reach, reachesStored bool) {
 	a := audience{reader: newReader(arguments), besideStored: true}
-	reach, _ = rules.readAudience(&a)
+	reach, _ = rules.readReach(&a)
 	return reach, a.reachesStored
 }

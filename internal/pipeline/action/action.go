@@ -1,7 +1,11 @@
 package action
 
 import (
+	"slices"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
 )
@@ -108,10 +112,23 @@ func (a *Action) IsComposio() bool { return a.Toolkit != "" }
 
 // IsWrite reports whether the action changes something, by its class or a further effect.
 func (a *Action) IsWrite() bool {
-	for _, class := range a.Also {
-		if class.IsWrite() {
-			return true
-		}
-	}
-	return a.Class.IsWrite()
+	return a.Class.IsWrite() || slices.ContainsFunc(a.Also, Class.IsWrite)
 }
+
+// Union returns the names in any of the lists as a set: sorted, and each once.
+func Union[S ~string](lists ...[]S) []S {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// MaxSelector bounds a user, account, session, version or slug, in bytes.
+const MaxSelector = 512
+
+// IsLine reports whether text is one line of valid UTF-8, of 1 to limit bytes.
+func IsLine(text string, limit int) bool {
+	return text != "" && len(text) <= limit && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
+// IsPlainID reports whether a server that trims and repairs what it reads would leave an id as it is.
+func IsPlainID(id string) bool { return IsLine(id, MaxSelector) && id == strings.TrimSpace(id) }

@@ -58,10 +58,7 @@ func (c Class) Valid() bool {
 }
 
 // IsRead reports whether c only discloses.
-func (c Class) IsRead() bool {
-	const suffix = ".read"
-	return len(c) > len(suffix) && c[len(c)-len(suffix):] == suffix
-}
+func (c Class) IsRead() bool { return strings.HasSuffix(string(c), ".read") }
 
 // IsWrite reports whether c changes something. A tunnel is neither a read nor a write.
 func (c Class) IsWrite() bool { return !c.IsRead() && c != NetworkConnect }

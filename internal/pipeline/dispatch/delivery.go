@@ -42,13 +42,13 @@ func (s *Stage) watch(x *exchange.Exchange, r *toolResult) mcp.Filter {
 		if r.found {
 			return message, nil
 		}
-		var resultType string
+		var asks bool
 		if isMCP(x) {
-			resultType, r.found = mcp.ResponseTo(id, message)
+			asks, r.found = mcp.ResponseTo(id, message)
 		} else {
-			resultType, r.found = composio.ResultType(message), true
+			asks, r.found = composio.AsksForInput(message), true
 		}
-		isSaved := resultType == mcp.InputRequired && s.saveContinuation(x, message)
+		isSaved := asks && s.saveContinuation(x, message)
 		// Of several actions, some may have run before one asked for input.
 		if r.inputRequired = isSaved && len(x.Call.Steps) == 1; r.inputRequired {
 			// The client calls again at once. Ending here gives back the limit and the approval first.
