@@ -9,6 +9,8 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/audit"
 )
 
+func serveVerify(v visit) (verification, error) { return verificationOf(v.proxy, true), nil }
+
 // serveAccept records that an operator has looked into a lost journal that the last check found.
 func serveAccept(v visit) (verification, error) {
 	seq, _ := strconv.ParseUint(v.URL.Query().Get("seq"), 10, 64) // 0 matches nothing
@@ -23,7 +25,7 @@ func serveAccept(v visit) (verification, error) {
 	if err := v.proxy.Acts.Loosen(event, func() error { return nil }); err != nil {
 		return last, err
 	}
-	return verificationOf(v.proxy, true), nil
+	return serveVerify(v)
 }
 
 // acts is one page of operators' acts and of the log's own notes, newest first.

@@ -34,7 +34,7 @@ func (v visit) visible(requests []approval.Request, err error) ([]approval.Reque
 			requests[i].User, requests[i].Note = "", ""
 		}
 	}
-	return requests, withStatus(err)
+	return requests, err
 }
 
 // servePending leaves out the actions of the requests that the page says it has, since they can be large.
@@ -66,37 +66,27 @@ func serveRecent(v visit) ([]approval.Request, error) {
 }
 
 func serveStanding(v visit) ([]approval.Standing, error) {
-	list, err := v.proxy.Approvals.Standing(v.Context())
-	return list, withStatus(err)
+	return v.proxy.Approvals.Standing(v.Context())
 }
 
 func serveRevoke(v visit) (approval.Standing, error) {
-	revoked, err := v.proxy.Approvals.Revoke(v.Context(), v.URL.Query().Get("id"), v.name)
-	return revoked, withStatus(err)
+	return v.proxy.Approvals.Revoke(v.Context(), v.id, v.name)
 }
 
 func serveDecision(approve bool) func(visit) (approval.Request, error) {
-	return func(v visit) (approval.Request, error) { return decide(v, v.URL.Query().Get("id"), approve) }
-}
-
-func decide(v visit, id string, approve bool) (decided approval.Request, err error) {
-	decision, err := approval.ReadDecision(v.Body, approve, v.name)
-	if err != nil {
-		return decided, withStatus(err)
+	return func(v visit) (decided approval.Request, err error) {
+		decision, err := approval.ReadDecision(v.Body, approve, v.name)
+		if err != nil {
+			return decided, err
+		}
+		if decision.For != "" && v.role < Approver {
+			const why = "a link decides its one request, and gives no standing approval"
+			return decided, failure{http.StatusForbidden, why}
+		}
+		decided, err = v.proxy.Approvals.Decide(v.Context(), v.id, decision)
+		if errors.Is(err, state.ErrNoApproval) {
+			return decided, failure{http.StatusConflict, err.Error()}
+		}
+		return decided, err
 	}
-	if decision.For != "" && v.role < Approver {
-		return decided, failure{http.StatusForbidden, "a link decides its one request, and gives no standing approval"}
-	}
-	decided, err = v.proxy.Approvals.Decide(v.Context(), id, decision)
-	if errors.Is(err, state.ErrNoApproval) {
-		return decided, failure{http.StatusConflict, err.Error()}
-	}
-	return decided, withStatus(err)
-}
-
-func withStatus(err error) error {
-	if err == nil {
-		return nil
-	}
-	return failure{approval.HTTPStatus(err), err.Error()}
 }

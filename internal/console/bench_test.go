@@ -58,8 +58,7 @@ func BenchmarkSearch(b *testing.B) {
 		})
 	}
 	measure(b, "count", func() error {
-		_, err := countBack(p.Log.Status().Folder, "", time.Time{})
-		return err
+		return new(counter).catchUp(p.Log.Status().Folder, time.Time{})
 	})
 }
 

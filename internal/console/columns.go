@@ -2,7 +2,6 @@ package console
 
 import (
 	"net/http"
-	"slices"
 	"sync"
 
 	"github.com/firma-composio/caddy-firma/internal/identity"
@@ -14,18 +13,10 @@ func configuredAgents(p Proxy) (names []string) {
 	for _, agent := range p.Agents {
 		names = append(names, agent.Name)
 	}
-	if len(names) == 0 || !p.Directory.RequiresIdentity() && !slices.Contains(names, identity.LocalAgent) {
+	if len(names) == 0 {
 		names = append(names, identity.LocalAgent)
 	}
 	return names
-}
-
-// agentNamed returns the agent's block or, without one, an agent that only policy bounds.
-func agentNamed(p Proxy, name string) (agent identity.Agent, hasBlock bool) {
-	if i := slices.IndexFunc(p.Agents, func(a identity.Agent) bool { return a.Name == name }); i >= 0 {
-		return p.Agents[i], true
-	}
-	return identity.Agent{Name: name, Rights: identity.Rights{Grant: []string{"*"}}}, false
 }
 
 // rowCache holds the columns that were last asked for, since the page asks every second.
@@ -45,7 +36,7 @@ func cachedRows(p Proxy, agent identity.Agent) ([]matrix.Row, error) {
 	if rows, ok := rowCache.byAgent[agent.Name]; ok {
 		return rows, nil
 	}
-	caller, err := identity.New(agent.Name, agent.Name, agent.Rights)
+	caller, err := agent.Capability()
 	if err != nil {
 		return nil, failure{http.StatusBadRequest, err.Error()}
 	}

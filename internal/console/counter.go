@@ -2,9 +2,12 @@ package console
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
 )
@@ -18,74 +21,46 @@ const (
 
 // A counter counts one log's last day. It works only when asked, and reads only what is new since it last was.
 type counter struct {
+	reading singleflight.Group
+	// newest is the id of the first event in the last request that was counted. Only catchUp uses it.
+	newest string
+
 	mu     sync.Mutex
 	tracks tracks
-	// newest is the id of the first event in the last request that was counted.
-	newest string
-	// done is closed when the reading that is under way has ended, with err.
-	done chan struct{}
-	err  error
 }
 
 // counters is by folder rather than by config, because a log outlives reloads.
 var counters sync.Map
 
-func counterOf(p Proxy) (c *counter, upToDate bool) {
+func counterOf(p Proxy) (c *counter, upToDate bool, err error) {
 	folder := p.Log.Status().Folder
 	shared, _ := counters.LoadOrStore(folder, new(counter))
 	c = shared.(*counter)
-	c.mu.Lock()
-	if c.done == nil {
-		c.done = make(chan struct{})
-		go c.catchUp(folder, c.newest)
-	}
-	done := c.done
-	c.mu.Unlock()
+	catchUp := func() (any, error) { return nil, c.catchUp(folder, time.Now().Add(-longestSpan)) }
 	select {
-	case <-done:
-		return c, true
+	case done := <-c.reading.DoChan("", catchUp):
+		return c, true, done.Err
 	case <-time.After(countWait):
-		return c, false
+		return c, false, nil
 	}
 }
 
-func (c *counter) catchUp(folder, after string) {
-	fresh, err := countBack(folder, after, time.Now().Add(-longestSpan))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch c.err = err; {
-	case err != nil:
-	case fresh.joined:
-		c.tracks.merge(fresh.tracks)
-		c.newest = fresh.newest
-	default:
-		c.tracks, c.newest = fresh.tracks, fresh.newest
-	}
-	close(c.done)
-	c.done = nil
-}
-
-type counts struct {
-	tracks tracks
-	newest string
-	joined bool
-}
-
-// countBack counts from the log's end until it meets the event after, or a batch that was signed before since.
-func countBack(folder, after string, since time.Time) (counts, error) {
-	c := counts{tracks: tracks{}}
+// catchUp counts from the log's end until it meets what is counted, or a batch that was signed before since.
+func (c *counter) catchUp(folder string, since time.Time) error {
+	fresh, joined := tracks{}, false
+	var newest string
 	for found, err := range audit.Backward(context.Background(), folder, audit.Position{}) {
 		if err != nil {
-			return c, err
+			return err
 		}
-		if c.newest == "" {
-			c.newest = idOf(found)
+		if newest == "" {
+			newest = idOf(found)
 		}
-		if c.joined = after != "" && idOf(found) == after; c.joined {
+		if joined = c.newest != "" && idOf(found) == c.newest; joined {
 			break
 		}
 		for _, line := range found.Lines {
-			c.tracks.count(line)
+			fresh.count(line)
 		}
 		// An old event alone says nothing, since a tunnel is logged long after it was decided.
 		if first := found.Lines[0]; first.Time("time").Before(since) {
@@ -94,7 +69,14 @@ func countBack(folder, after string, since time.Time) (counts, error) {
 			}
 		}
 	}
-	return c, nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.newest = newest; joined {
+		c.tracks.merge(fresh)
+	} else {
+		c.tracks = fresh
+	}
+	return nil
 }
 
 // tracks holds each agent's counts for every span.
@@ -111,16 +93,18 @@ func (t tracks) of(agent string) *[len(spans)]series {
 }
 
 func (t tracks) count(line audit.Raw) {
-	kind, weight := categoryOf(line), int64(1)
+	kind := categoryOf(line)
 	if kind == "" {
 		return
 	}
+	var counts tally
+	weight := &counts[slices.Index(categories[:], kind)]
+	*weight = 1
 	// Only a denial can stand for many, and looking for a missing member reads the whole line.
 	if kind == category(audit.Deny) && line.Member("count") != nil {
-		weight, _ = strconv.ParseInt(string(line.Member("count")), 10, 64) // a damaged line counts for nothing
+		*weight, _ = strconv.ParseInt(string(line.Member("count")), 10, 64) // a damaged line counts for nothing
 	}
-	counts, at := tallyOf(kind, weight), line.Time("time")
-	track := t.of(string(line.Member("agent")))
+	track, at := t.of(string(line.Member("agent"))), line.Time("time")
 	for i, span := range spans {
 		track[i].add(span.index(at), counts)
 	}

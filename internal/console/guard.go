@@ -49,10 +49,10 @@ func checkOrigin(r *http.Request) error {
 func (s *Server) signIn(r *http.Request, person string) (visit, error) {
 	proxies := s.Proxies()
 	if len(proxies) == 0 {
-		return visit{}, failure{http.StatusServiceUnavailable, "no firma proxy is serving"}
+		return visit{}, errNoProxy
 	}
 	credential := bearer(r)
-	v, want := visit{Request: r}, r.URL.Query().Get("proxy")
+	v, want := visit{Request: r, id: r.URL.Query().Get("id")}, r.URL.Query().Get("proxy")
 	for _, proxy := range proxies {
 		if proxy.Directory.IsForAgents(credential) {
 			return v, failure{

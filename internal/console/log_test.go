@@ -45,9 +45,12 @@ func write(t *testing.T, log *audit.Log, requests int) {
 func TestEveryEventIsCountedOnce(t *testing.T) {
 	p := openLog(t, 10)
 	counted := func() uint64 {
-		c, upToDate := counterOf(p)
+		c, upToDate, err := counterOf(p)
 		for !upToDate {
-			c, upToDate = counterOf(p)
+			c, upToDate, err = counterOf(p)
+		}
+		if err != nil {
+			t.Fatal(err)
 		}
 		var sum tally
 		for _, bar := range c.tracks.plot("", 1, time.Now()).Bars {

@@ -2,13 +2,10 @@ package console
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/firma-composio/caddy-firma/internal/approval"
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
 // Role is what someone may do in the console. Each includes those before it.
@@ -40,8 +37,7 @@ func CheckPerson(name string) error {
 	switch {
 	case slices.Contains([]string{approval.Operator, approval.LinkHolder, tokenHolder}, name):
 		return fmt.Errorf("the name %q stands for a token in the log: choose another", name)
-	case name == "" || len(name) > maxPersonName || !utf8.ValidString(name) ||
-		strings.ContainsFunc(name, unicode.IsControl):
+	case !action.IsLine(name, maxPersonName):
 		return fmt.Errorf("a person's name is 1 to %d bytes of text", maxPersonName)
 	}
 	return nil
@@ -52,14 +48,4 @@ func (p People) roleOf(person string) Role {
 		return NoRole
 	}
 	return max(p[person], p[Everyone])
-}
-
-// needs keeps an endpoint from those with a lesser role.
-func needs(role Role, serve func(http.ResponseWriter, visit) error) func(http.ResponseWriter, visit) error {
-	return func(w http.ResponseWriter, v visit) error {
-		if v.role < role {
-			return failure{http.StatusForbidden, fmt.Sprintf("this needs the role %s, and yours is %s", role, v.role)}
-		}
-		return serve(w, v)
-	}
 }

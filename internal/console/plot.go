@@ -3,6 +3,8 @@ package console
 import (
 	"slices"
 	"time"
+
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
 const (
@@ -12,13 +14,6 @@ const (
 
 // A tally counts actions, in the order of categories.
 type tally [len(categories)]int64
-
-func tallyOf(c category, count int64) (t tally) {
-	if i := slices.Index(categories[:], c); i >= 0 {
-		t[i] = count
-	}
-	return t
-}
 
 func (t *tally) add(other tally) {
 	for i := range t {
@@ -69,7 +64,7 @@ type plot struct {
 func servePlot(v visit) (plot, error) {
 	query := v.URL.Query()
 	which := max(slices.IndexFunc(spans[:], func(s span) bool { return s.name == query.Get("span") }), 0)
-	c, upToDate := counterOf(v.proxy)
+	c, upToDate, err := counterOf(v.proxy)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.tracks.plot(query.Get("agent"), which, time.Now())
@@ -77,9 +72,8 @@ func servePlot(v visit) (plot, error) {
 	for _, agent := range v.proxy.Agents {
 		p.Agents = append(p.Agents, agent.Name)
 	}
-	slices.Sort(p.Agents)
-	p.Agents = slices.Compact(p.Agents)
-	return p, c.err
+	p.Agents = action.Union(p.Agents)
+	return p, err
 }
 
 // plot sums one agent's series, or everyone's, for spans[which] up to now.

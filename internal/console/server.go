@@ -5,9 +5,11 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"strings"
@@ -79,14 +81,16 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, person string) {
 	switch {
 	case err != nil:
 	case strings.HasPrefix(r.URL.Path, "/api/"):
-		err = s.serveAPI(w, r, person)
+		err = serveAPI(w, r, func() (visit, error) { return s.signIn(r, person) })
+	case strings.HasPrefix(r.URL.Path, linkAPI):
+		err = serveAPI(w, r, func() (visit, error) { return s.followLink(r) })
 	case strings.HasPrefix(r.URL.Path, approval.LinkPath):
-		err = s.serveLink(w, r)
+		http.ServeFileFS(w, r, assets, cmp.Or(strings.TrimPrefix(r.URL.Path, approval.LinkPath), "link.html"))
 	default:
 		http.FileServerFS(assets).ServeHTTP(w, r)
 	}
 	if err != nil {
-		status := http.StatusInternalServerError
+		status := approval.HTTPStatus(err)
 		if refused, ok := errors.AsType[failure](err); ok {
 			status = refused.status
 		}
@@ -103,41 +107,54 @@ type visit struct {
 	role Role
 	// addresses are those of the proxies that they may see.
 	addresses []string
+	// id is that of the held request which they ask about.
+	id string
 }
 
-func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request, person string) error {
+func serveAPI(w http.ResponseWriter, r *http.Request, signIn func() (visit, error)) error {
 	if err := checkOrigin(r); err != nil {
 		return err
 	}
-	v, err := s.signIn(r, person)
+	v, err := signIn()
 	if err != nil {
 		return err
 	}
-	serve, ok := endpoints[r.Method+" "+r.URL.Path]
-	if !ok {
+	route, ok := routes[r.Method+" "+r.URL.Path]
+	switch {
+	case !ok:
 		return failure{http.StatusNotFound, "the console has no such endpoint"}
+	case v.role < route.needs:
+		why := fmt.Sprintf("this needs the role %s, and yours is %s", route.needs, v.role)
+		return failure{http.StatusForbidden, why}
 	}
-	return serve(w, v)
+	return route.serve(w, v)
 }
 
-var endpoints = map[string]func(http.ResponseWriter, visit) error{
-	"GET /api/overview":  endpoint(serveOverview),
-	"GET /api/activity":  endpoint(serveActivity),
-	"GET /api/export":    serveExport,
-	"GET /api/plot":      endpoint(servePlot),
-	"GET /api/matrix":    endpoint(serveTools),
-	"GET /api/approvals": endpoint(servePending),
-	"GET /api/requests":  endpoint(serveRequests),
-	"GET /api/recent":    endpoint(serveRecent),
-	"GET /api/standing":  needs(Approver, endpoint(serveStanding)),
-	"POST /api/revoke":   needs(Approver, endpoint(serveRevoke)),
-	"POST /api/approve":  needs(Approver, endpoint(serveDecision(true))),
-	"POST /api/reject":   needs(Approver, endpoint(serveDecision(false))),
-	"GET /api/acts":      endpoint(serveActs),
-	"POST /api/pause":    needs(Operator, endpoint(serveSwitch(Switch.Pause))),
-	"POST /api/resume":   needs(Operator, endpoint(serveSwitch(Switch.Resume))),
-	"POST /api/accept":   needs(Operator, endpoint(serveAccept)),
-	"POST /api/verify":   endpoint(func(v visit) (verification, error) { return verificationOf(v.proxy, true), nil }),
+var routes = map[string]struct {
+	needs Role
+	serve func(http.ResponseWriter, visit) error
+}{
+	"GET /api/overview":  {Viewer, endpoint(serveOverview)},
+	"GET /api/activity":  {Viewer, endpoint(serveActivity)},
+	"GET /api/export":    {Viewer, serveExport},
+	"GET /api/plot":      {Viewer, endpoint(servePlot)},
+	"GET /api/matrix":    {Viewer, endpoint(serveTools)},
+	"GET /api/approvals": {Viewer, endpoint(servePending)},
+	"GET /api/requests":  {Viewer, endpoint(serveRequests)},
+	"GET /api/recent":    {Viewer, endpoint(serveRecent)},
+	"GET /api/acts":      {Viewer, endpoint(serveActs)},
+	"POST /api/verify":   {Viewer, endpoint(serveVerify)},
+	"GET /api/standing":  {Approver, endpoint(serveStanding)},
+	"POST /api/revoke":   {Approver, endpoint(serveRevoke)},
+	"POST /api/approve":  {Approver, endpoint(serveDecision(true))},
+	"POST /api/reject":   {Approver, endpoint(serveDecision(false))},
+	"POST /api/pause":    {Operator, endpoint(serveSwitch(Switch.Pause))},
+	"POST /api/resume":   {Operator, endpoint(serveSwitch(Switch.Resume))},
+	"POST /api/accept":   {Operator, endpoint(serveAccept)},
+
+	"GET " + linkAPI + "request":  {NoRole, endpoint(serveLinked)},
+	"POST " + linkAPI + "approve": {NoRole, endpoint(serveDecision(true))},
+	"POST " + linkAPI + "reject":  {NoRole, endpoint(serveDecision(false))},
 }
 
 type overview struct {
@@ -177,6 +194,8 @@ func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
 	w.WriteHeader(status)
 	_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true)) // fails only when the page has gone
 }
+
+var errNoProxy = failure{http.StatusServiceUnavailable, "no firma proxy is serving"}
 
 // A failure is an error with its HTTP status.
 type failure struct {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/policy/tools/matrix"
 )
@@ -69,7 +70,7 @@ func serveTools(v visit) (toolsPage, error) {
 	}
 	columns := make([][]matrix.Row, len(shown))
 	for i, name := range shown {
-		agent, hasBlock := agentNamed(v.proxy, name)
+		agent, hasBlock := identity.Block(v.proxy.Agents, name)
 		var err error
 		if columns[i], err = cachedRows(v.proxy, agent); err != nil {
 			return page, err

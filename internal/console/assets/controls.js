@@ -1,19 +1,18 @@
 // The kill switch, and what operators have done.
 
 import { call } from "./api.js";
-import { byId, el, moment, redraw, setText, toolName } from "./dom.js";
+import { byId, el, moment, notice, redraw, toolName } from "./dom.js";
 import { untrusted } from "./text.js";
 
 const scopeText = ({ agent, user }) => [agent && `agent ${agent}`, user && `user ${user}`].filter(Boolean).join(" for ") || "everything";
 
 async function change(name, scope) {
-  byId("switch-error").hidden = true;
+  notice("switch-error");
   try {
     await call("POST", name, [], scope);
     dispatchEvent(new Event("hashchange")); // polls at once
   } catch (failure) {
-    byId("switch-error").hidden = false;
-    setText(byId("switch-error"), `Could not ${name}: ${failure.message}.`);
+    notice("switch-error", `Could not ${name}: ${failure.message}.`);
   }
 }
 

@@ -27,6 +27,12 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+// notice shows a message in the element with that id, or hides the element if there is none.
+export function notice(id, text = "") {
+  byId(id).hidden = !text;
+  setText(byId(id), text);
+}
+
 const drawn = new Map();
 
 // redraw skips what has not changed, so that its text can be selected.

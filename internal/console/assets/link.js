@@ -2,7 +2,7 @@
 
 import { call, session } from "./api.js";
 import { Card } from "./decision.js";
-import { byId, setText } from "./dom.js";
+import { byId, notice } from "./dom.js";
 
 let card;
 
@@ -19,18 +19,16 @@ async function refresh() {
 function close(failure) {
   if (card?.finished) return;
   card?.node.remove();
-  byId("closed").hidden = false;
-  setText(byId("closed"), `This request cannot be shown: ${failure.message}.`);
+  notice("closed", `This request cannot be shown: ${failure.message}.`);
 }
 
 async function poll() {
   try {
     if (!document.hidden) await refresh();
-    byId("trouble").hidden = true;
+    notice("trouble");
   } catch (failure) {
     if (failure.status === 401 || failure.status === 404) return close(failure);
-    byId("trouble").hidden = false;
-    setText(byId("trouble"), `This page is out of date: ${failure.message}. Still trying.`);
+    notice("trouble", `This page is out of date: ${failure.message}. Still trying.`);
   }
   setTimeout(poll, 1000);
 }

@@ -2,7 +2,7 @@
 
 import { currentView, showFilters } from "./address.js";
 import { call, session } from "./api.js";
-import { addOptions, byId, setText, signal } from "./dom.js";
+import { addOptions, byId, notice, setText, signal } from "./dom.js";
 import { refreshActivity, watchActivity } from "./activity.js";
 import { refreshApprovals } from "./approvals.js";
 import { refreshControls } from "./controls.js";
@@ -24,7 +24,7 @@ async function poll() {
   polling = true;
   try {
     await refresh();
-    byId("trouble").hidden = true;
+    notice("trouble");
   } catch (failure) {
     report(failure);
   }
@@ -57,12 +57,10 @@ function report(failure) {
   }
   if (failure.status === 401 || byId("app").hidden) {
     showSignedIn(false);
-    byId("sign-in-error").hidden = isFirstVisit;
-    setText(byId("sign-in-error"), `Not signed in: ${failure.message}.`);
+    notice("sign-in-error", isFirstVisit ? "" : `Not signed in: ${failure.message}.`);
     return;
   }
-  byId("trouble").hidden = false;
-  setText(byId("trouble"), failure.status === 400 ? `Check the filters: ${failure.message}.` : `This page is out of date: ${failure.message}. Still trying.`);
+  notice("trouble", failure.status === 400 ? `Check the filters: ${failure.message}.` : `This page is out of date: ${failure.message}. Still trying.`);
 }
 
 function showSignedIn(signedIn) {

@@ -2,7 +2,7 @@
 
 import { filters, linkTo } from "./address.js";
 import { call } from "./api.js";
-import { addOptions, byId, el, fill, link, number, plural, setOptions, setText, tinted } from "./dom.js";
+import { addOptions, byId, el, fill, link, notice, number, plural, setOptions, setText, tinted } from "./dom.js";
 import { untrusted } from "./text.js";
 
 const prospects = { allowed: "Allowed", limited: "Limited", needs_approval: "Needs approval", depends: "Depends", never: "Never" };
@@ -72,8 +72,7 @@ function draw(page, listsTools) {
 
   const notes = columns.filter((column) => column.policy_only).map(({ name }) => `The config has no block for ${name}, so this is what policy alone would allow. A token may grant less.`);
   if (!filters().has("agent") && agents.length > columns.length) notes.push(`These are ${columns.length} of ${agents.length} agents. Pick any other by name.`);
-  byId("tools-note").hidden = notes.length === 0;
-  setText(byId("tools-note"), notes.join(" "));
+  notice("tools-note", notes.join(" "));
 }
 
 addOptions(byId("prospect"), Object.keys(prospects), (prospect) => prospects[prospect]);
