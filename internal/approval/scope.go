@@ -43,7 +43,7 @@ const runsCode action.Class = "system.execute"
 func scopeOf(x *exchange.Exchange, step *action.Step) Scope {
 	reach := step.Reach()
 	// The step has links and findings only for some calls, but also those of a stored draft or another host's body.
-	found := inspect.Value(step.Arguments.JSON, inspect.Options{Kinds: inspect.AllKinds, Links: true})
+	found := inspect.JSON(step.Arguments.JSON.Raw(), inspect.Options{Kinds: inspect.AllKinds, Links: true})
 	scope := Scope{
 		Resource: step.Resource, User: step.User, Account: step.Account,
 		Session: digestOf(x.Subject.Session, x.Call.Session), Classes: append([]action.Class{step.Class}, step.Also...),

@@ -71,20 +71,12 @@ func (s *Stage) masker(x *exchange.Exchange, succeeded, isStream bool) func([]by
 	}
 	isResult := !isStream && (len(x.Call.Steps) > 0 || x.Call.RPCID != nil)
 	return func(message []byte) (masked []byte, err error) {
-		if !jsontext.Value(message).IsValid(mcp.Lenient) {
-			// An error page, a stream's ping and a notification's "Accepted" are no results, but may quote one.
-			if succeeded && (isResult || bytes.ContainsAny(message, `{["`)) {
-				return nil, errUnreadable
-			}
-			masked, _ = inspect.MaskText(message, s.Redact)
-			return masked, nil
+		isJSON := jsontext.Value(message).IsValid(mcp.Lenient)
+		// An error page, a stream's ping and a notification's "Accepted" are no results, but may quote one.
+		if !isJSON && succeeded && (isResult || bytes.ContainsAny(message, `{["`)) {
+			return nil, errUnreadable
 		}
-		if masked = message; s.Redact != 0 {
-			if masked, _, err = inspect.Mask(message, s.Redact); err != nil {
-				return nil, errUnreadable
-			}
-		}
-		if s.Mask != nil {
+		if masked = inspect.Mask(message, s.Redact); isJSON && s.Mask != nil {
 			result.JSON = masked
 			if masked, err = s.Mask(x.Context, result); err != nil {
 				s.Report(err)

@@ -47,7 +47,7 @@ func BenchmarkMaskResult(b *testing.B) {
 		"rest":  rest,
 		"mcp":   `{"content":[{"type":"text","text":` + quoted(rest) + `}]}`,
 	} {
-		benchmark(b, name, data, func(data []byte) { MaskText(data, Secret|OneTimeCode) })
+		benchmark(b, name, data, func(data []byte) { Mask(data, Secret|OneTimeCode) })
 	}
 }
 
@@ -55,6 +55,6 @@ func BenchmarkHostile(b *testing.B) {
 	for _, unit := range hostileUnits {
 		text := strings.Repeat(unit, 1<<20/len(unit))
 		benchmark(b, "find/"+unit, text, func(data []byte) { JSON(data, everything) })
-		benchmark(b, "mask/"+unit, text, func(data []byte) { MaskText(data, AllKinds) })
+		benchmark(b, "mask/"+unit, text, func(data []byte) { Mask(data, AllKinds) })
 	}
 }

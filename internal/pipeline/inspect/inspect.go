@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/firma-composio/caddy-firma/internal/jsontree"
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
 // Kinds is a set of kinds of finding.
@@ -54,9 +54,6 @@ func (k Kinds) Names() []string {
 	return names
 }
 
-// Unknown stands for a host that readers would disagree on, and for the hosts past MaxListed.
-const Unknown = "unknown"
-
 // MaxListed bounds the hosts in a Report.
 const MaxListed = 1000
 
@@ -67,7 +64,7 @@ type Options struct {
 }
 
 // Report is what was found. It never holds the value of a finding. Its hosts are sorted, in lower case and in
-// Punycode.
+// Punycode. action.Unknown stands for a host that readers would disagree on, and for the hosts past MaxListed.
 type Report struct {
 	Kinds     Kinds
 	LinkHosts []string
@@ -78,41 +75,17 @@ func JSON(data []byte, options Options) Report {
 	s := newScanner(options)
 	defer s.release()
 	s.document(data)
-	return Report{Kinds: s.found, LinkHosts: s.hosts.sorted()}
+	return Report{Kinds: s.found, LinkHosts: slices.Compact(slices.Sorted(maps.Values(s.hosts)))}
 }
 
-// Value inspects a parsed value and all that it holds.
-func Value(v jsontree.Value, options Options) Report {
-	return JSON(v.Raw(), options)
-}
-
-// nameSet maps hosts as written to their canonical forms.
-type nameSet map[string]string
-
-func (n *nameSet) add(written []byte, canonical func(string) string) {
-	if _, seen := (*n)[string(written)]; seen {
-		return
+func (s *scanner) addHost(written []byte, canonical func(string) string) {
+	switch _, seen := s.hosts[string(written)]; {
+	case seen:
+	case len(s.hosts) >= MaxListed:
+		s.addUnknownHost()
+	default:
+		s.hosts[string(written)] = canonical(string(written))
 	}
-	if len(*n) >= MaxListed {
-		n.addUnknown()
-		return
-	}
-	name := string(written)
-	n.put(name, canonical(name))
 }
 
-func (n *nameSet) addUnknown() { n.put("", Unknown) }
-
-func (n *nameSet) put(written, canonical string) {
-	if *n == nil {
-		*n = nameSet{}
-	}
-	(*n)[written] = canonical
-}
-
-func (n *nameSet) sorted() []string {
-	if len(*n) == 0 {
-		return nil
-	}
-	return slices.Compact(slices.Sorted(maps.Values(*n)))
-}
+func (s *scanner) addUnknownHost() { s.hosts[""] = action.Unknown }

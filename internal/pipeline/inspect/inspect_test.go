@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -12,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/firma-composio/caddy-firma/internal/jsontree"
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
 const (
@@ -115,10 +114,10 @@ func TestFindsAndMasksThroughEveryEnvelope(t *testing.T) {
 				t.Errorf("%s: found %v, want %v", data, got.Names(), s.kind.Names())
 				break
 			}
-			if got, _, err := Mask([]byte(data), s.kind); err != nil || string(got) != want[i] {
-				t.Errorf("masked as %s, %v\nwant %s", got, err, want[i])
+			if got := Mask([]byte(data), s.kind); string(got) != want[i] {
+				t.Errorf("masked as %s\nwant %s", got, want[i])
 			}
-			if _, changed, _ := Mask([]byte(data), AllKinds&^s.kind); changed {
+			if string(Mask([]byte(data), AllKinds&^s.kind)) != data {
 				t.Errorf("%s: masked a kind that was not asked for", data)
 			}
 		}
@@ -144,8 +143,8 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 	} {
 		for _, data := range envelopes(text) {
 			input := []byte(data)
-			if got, changed, err := Mask(input, AllKinds); changed || err != nil || &got[0] != &input[0] {
-				t.Errorf("%s became %s, %v", data, got, err)
+			if got := Mask(input, AllKinds); &got[0] != &input[0] {
+				t.Errorf("%s became %s", data, got)
 				break
 			}
 		}
@@ -171,18 +170,14 @@ func TestKeysAndNumbers(t *testing.T) {
 		{`"\ud83d\ude00 \u006ftp \u003463820\n"`, `"\ud83d\ude00 \u006ftp [redacted one_time_code]\n"`, OneTimeCode},
 		{`{"ghp_` + token + `":1,"gho_` + token + `":2}`, `{"[redacted secret 1]":1,"[redacted secret 2]":2}`, Secret},
 	} {
-		value, err := jsontree.Parse([]byte(c.data))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got := Value(value, everything).Kinds; got != c.kinds {
+		if got := JSON([]byte(c.data), everything).Kinds; got != c.kinds {
 			t.Errorf("%s: found %v, want %v", c.data, got.Names(), c.kinds.Names())
 		}
 		if c.masked == "" {
 			c.masked = c.data
 		}
-		if got, _, err := Mask([]byte(c.data), AllKinds); err != nil || string(got) != c.masked {
-			t.Errorf("%s became %s, %v", c.data, got, err)
+		if got := Mask([]byte(c.data), AllKinds); string(got) != c.masked {
+			t.Errorf("%s became %s", c.data, got)
 		}
 	}
 }
@@ -190,11 +185,8 @@ func TestKeysAndNumbers(t *testing.T) {
 func TestTextThatIsNotJSON(t *testing.T) {
 	t.Parallel()
 	text := []byte(`{"a":"Your code is 463820`)
-	if got, _, err := Mask(text, AllKinds); got != nil || !errors.Is(err, ErrNotJSON) {
-		t.Errorf("Mask gave %s, %v", got, err)
-	}
-	if got, _ := MaskText(text, AllKinds); string(got) != `{"a":"Your code is [redacted one_time_code]` {
-		t.Errorf("MaskText gave %s", got)
+	if got := Mask(text, AllKinds); string(got) != `{"a":"Your code is [redacted one_time_code]` {
+		t.Errorf("Mask gave %s", got)
 	}
 }
 
@@ -237,7 +229,7 @@ func TestTooManyHostsAreUnknown(t *testing.T) {
 	for i := range 2 * MaxListed {
 		text = fmt.Appendf(text, "https://h%d.example.com ", i)
 	}
-	if got := JSON(text, everything).LinkHosts; len(got) != MaxListed+1 || !slices.Contains(got, Unknown) {
+	if got := JSON(text, everything).LinkHosts; len(got) != MaxListed+1 || !slices.Contains(got, action.Unknown) {
 		t.Errorf("got %d hosts", len(got))
 	}
 }
@@ -255,18 +247,17 @@ func TestParseKinds(t *testing.T) {
 // checkMask checks that masking keeps JSON valid, at both levels of an MCP result.
 func checkMask(t *testing.T, text string) {
 	JSON([]byte(text), everything)
-	MaskText([]byte(text), AllKinds)
+	Mask([]byte(text), AllKinds)
 	keyed := `{` + quoted(text) + `:1,"password":` + quoted(text) + `}`
 	for _, inner := range append(envelopes(text), keyed) {
 		data := []byte(quoted(inner))
-		masked, changed, err := Mask(data, AllKinds)
+		masked := Mask(data, AllKinds)
 		var got string
-		if err != nil || json.Unmarshal(masked, &got) != nil || !json.Valid([]byte(got)) {
-			t.Fatalf("%s became %s, %v", data, masked, err)
+		if json.Unmarshal(masked, &got) != nil || !json.Valid([]byte(got)) {
+			t.Fatalf("%s became %s", data, masked)
 		}
-		found := JSON(data, everything).Kinds != 0
-		if changed == bytes.Equal(data, masked) || changed && !found {
-			t.Fatalf("%s became %s: changed %v, found %v", data, masked, changed, found)
+		if !bytes.Equal(data, masked) && JSON(data, everything).Kinds == 0 {
+			t.Fatalf("%s became %s, though nothing is found in it", data, masked)
 		}
 	}
 }

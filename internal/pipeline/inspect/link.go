@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/net/idna"
 	"mvdan.cc/xurls/v2"
+
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
 const maxHost = 253
@@ -51,7 +53,7 @@ func (s *scanner) schemeLink(text []byte, colon int) int {
 		return s.authority(text, colon+3)
 	case web && hasPrefix(text[colon:], `:\/\/`): // read once its escapes are resolved
 	case web && (c == '/' || c == '\\' || is(c, alnum)):
-		s.hosts.addUnknown() // browsers mend such a link, and other readers do not
+		s.addUnknownHost() // browsers mend such a link, and other readers do not
 	}
 	return colon
 }
@@ -69,9 +71,9 @@ func (s *scanner) authority(text []byte, start int) int {
 	// Some readers end the link at punctuation, and others read on to a different host.
 	rest := text[end:limit]
 	if bytes.IndexByte(rest, '@') >= 0 || at(rest, 1) == '.' && is(at(rest, 2), alnum) {
-		s.hosts.addUnknown()
+		s.addUnknownHost()
 	} else if host := bytes.TrimRightFunc(text[start:end], endsSentence); len(host) > 0 {
-		s.hosts.add(host, canonicalAuthority)
+		s.addHost(host, canonicalAuthority)
 	}
 	return end
 }
@@ -107,10 +109,10 @@ func (s *scanner) attribute(text []byte, equals int) int {
 	}
 	switch scheme = strings.ToLower(scheme); {
 	case hasHost:
-		s.hosts.add([]byte(rest), canonicalAuthority)
+		s.addHost([]byte(rest), canonicalAuthority)
 	case scheme == "data" && rest == "image":
 	case slices.Contains([]string{"http", "https", "javascript", "vbscript", "data"}, scheme):
-		s.hosts.addUnknown()
+		s.addUnknownHost()
 	}
 	return end
 }
@@ -134,7 +136,7 @@ func (s *scanner) bareLink(text []byte, firstDot int) int {
 	case hasPrefix(host, "www.") && len(host) > len(suffix)+4,
 		isTopLevelDomain(suffix) && (right == '/' || !fileExtensions.has(suffix)),
 		hasPath && bytes.Count(host, []byte(".")) == 3 && skip(host, 0, digit|dot) == len(host):
-		s.hosts.add(host, canonicalHost)
+		s.addHost(host, canonicalHost)
 	default:
 		return end
 	}
@@ -183,7 +185,7 @@ func isTopLevelDomain(label []byte) bool {
 	return found || strings.HasPrefix(name, "xn--") || slices.Contains(xurls.PseudoTLDs, name)
 }
 
-// canonicalAuthority returns the host of an authority. One with a user name is Unknown: people take it for the host.
+// canonicalAuthority returns the host of an authority. One with a user name is unknown: people take it for the host.
 func canonicalAuthority(authority string) string {
 	if i := strings.LastIndexByte(authority, ':'); i >= 0 && strings.Trim(authority[i+1:], "0123456789") == "" {
 		authority = authority[:i]
@@ -199,11 +201,11 @@ var (
 
 func canonicalHost(host string) string {
 	if len(host) > maxHost {
-		return Unknown
+		return action.Unknown
 	}
 	ascii, err := currentIDNA.ToASCII(strings.TrimSuffix(host, "."))
 	if old, _ := oldIDNA.ToASCII(strings.TrimSuffix(host, ".")); err != nil || old != ascii {
-		return Unknown
+		return action.Unknown
 	}
 	last := ascii[strings.LastIndexByte(ascii, '.')+1:]
 	if last != "" && is(last[0], letter) && skip([]byte(ascii), 0, tokenChar|dot) == len(ascii) {
@@ -213,5 +215,5 @@ func canonicalHost(host string) string {
 	if ip, err := netip.ParseAddr(strings.Trim(ascii, "[]")); err == nil && ip.Zone() == "" {
 		return ip.String()
 	}
-	return Unknown
+	return action.Unknown
 }

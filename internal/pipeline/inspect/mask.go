@@ -2,17 +2,11 @@ package inspect
 
 import (
 	"cmp"
-	"errors"
 	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
-
-// ErrNotJSON means that there is something to mask in a text that is not JSON.
-var ErrNotJSON = errors.New("the text to mask is not JSON")
 
 // span is a finding's place in the text being read.
 type span struct {
@@ -25,27 +19,20 @@ type span struct {
 	strings  int
 }
 
-// Mask replaces each finding of the given kinds in a JSON text with a marker such as "[redacted secret]". A number
-// that is masked becomes a string, and JSON held in a string stays valid. With nothing to mask
-// it returns data itself and false, without having checked that it is JSON.
-func Mask(data []byte, kinds Kinds) (masked []byte, changed bool, err error) {
-	masked, changed = MaskText(data, kinds)
-	if changed && !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
-		return nil, false, ErrNotJSON
+// Mask replaces each finding of the given kinds with a marker such as "[redacted secret]". JSON stays valid, also
+// inside a string, and a number that is masked becomes a string. With nothing to mask, it returns the text itself.
+func Mask(text []byte, kinds Kinds) []byte {
+	if kinds == 0 {
+		return text
 	}
-	return masked, changed, nil
-}
-
-// MaskText is Mask for a text that need not be JSON.
-func MaskText(text []byte, kinds Kinds) (masked []byte, changed bool) {
 	s := newScanner(Options{Kinds: kinds})
 	defer s.release()
 	s.masking = true
 	s.document(text)
 	if len(s.spans) == 0 {
-		return text, false
+		return text
 	}
-	return replace(text, s.spans), true
+	return replace(text, s.spans)
 }
 
 // replace returns a copy of text with the spans masked. Spans that overlap become one.

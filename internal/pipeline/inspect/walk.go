@@ -18,15 +18,15 @@ type scanner struct {
 	masking bool
 
 	found Kinds
-	spans []span // kept only when masking
-	hosts nameSet
+	spans []span            // kept only when masking
+	hosts map[string]string // from a host as written to its canonical form
 
 	nesting    int
 	sawKeyword bool   // whether a keyword was read since this was last cleared
 	decoded    []byte // a stack of the decoded texts being read
 }
 
-var scanners = sync.Pool{New: func() any { return new(scanner) }}
+var scanners = sync.Pool{New: func() any { return &scanner{hosts: map[string]string{}} }}
 
 func newScanner(options Options) *scanner {
 	s := scanners.Get().(*scanner)
@@ -36,7 +36,8 @@ func newScanner(options Options) *scanner {
 
 func (s *scanner) release() {
 	if cap(s.decoded) <= maxPooledBytes {
-		*s = scanner{decoded: s.decoded[:0]}
+		clear(s.hosts)
+		*s = scanner{decoded: s.decoded[:0], hosts: s.hosts}
 		scanners.Put(s)
 	}
 }
