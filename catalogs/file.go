@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/firma-composio/caddy-firma/internal/composio/arguments"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/spelling"
@@ -63,8 +65,7 @@ func (e *Entry) Names() []string {
 			names = append(names, path.First())
 		}
 	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+	return slices.DeleteFunc(action.Union(names), func(name string) bool { return name == "" })
 }
 
 // Parse reads and checks a catalog. Errors give the name and a line.
@@ -146,23 +147,16 @@ func (f *File) validate() (where string, err error) {
 	if f.Tools == nil {
 		return "", errors.New(`"tools" is missing`)
 	}
-	var first string
-	for slug, entry := range f.Tools {
-		if err != nil && slug > first {
-			continue // the same mistake is reported on every run
+	for _, slug := range slices.Sorted(maps.Keys(f.Tools)) {
+		if err := CheckSlug(slug); err != nil {
+			return string(jsontext.Pointer("/tools").AppendToken(slug)), err
 		}
-		if slugErr := CheckSlug(slug); slugErr != nil {
-			first, where = slug, ""
-			err = slugErr
-		} else if inside, entryErr := entry.validate(); entryErr != nil {
-			first, where = slug, inside
-			err = fmt.Errorf("%s: %w", slug, entryErr)
+		if where, err := f.Tools[slug].validate(); err != nil {
+			return "/tools/" + slug + where, fmt.Errorf("%s: %w", slug, err)
 		}
 	}
-	return "/tools/" + pointerEscaper.Replace(first) + where, err
+	return "", nil
 }
-
-var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
 var errFormat = fmt.Errorf(`"format" must be %d: a higher one needs a newer release`, Format)
 
@@ -199,6 +193,24 @@ func (e *Entry) validate() (where string, err error) {
 		return where, err
 	}
 	return e.validateAliases()
+}
+
+func (e *Entry) validateLearning() (where string, err error) {
+	for i := range e.Learn {
+		if err := e.Learn[i].Validate(); err != nil {
+			return fmt.Sprint("/learn/", i), err
+		}
+	}
+	readsStored := slices.ContainsFunc(e.Reach, func(t arguments.Target) bool { return t.Stored })
+	switch {
+	case e.Stored == nil && readsStored:
+		return "/reach", errors.New(`a reach that is "stored" needs the entry's "stored", which says where`)
+	case e.Stored == nil:
+		return "", nil
+	case e.Stored.ID != "" && e.Arguments == nil:
+		return "/stored", errors.New(`"stored" needs "arguments", so that no unknown key can name something else`)
+	}
+	return "/stored", e.Stored.Validate()
 }
 
 // validateAliases keeps an alias from being a way round the entry's own rules.

@@ -4,70 +4,74 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io/fs"
-	"iter"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/firma-composio/caddy-firma/internal/spelling"
 )
 
 // KnownFolder is where Builtin has the catalogs that pin no version. For a pinned toolkit it has the newer tools.
 const KnownFolder = "known"
 
-// unpinned gives the tools of each catalog in KnownFolder by slug. A catalog is parsed on its first use.
+// unpinnedCatalog is a catalog in KnownFolder. It is parsed on its first use.
+type unpinnedCatalog struct {
+	toolkit, file string
+	parsed        func() *catalog
+}
+
+// unpinned has those catalogs by their names in upper case.
 // Every slug begins with its toolkit's name, so a call needs only that one.
-var unpinned = sync.OnceValue(func() map[string]unpinnedCatalog {
+var unpinned = sync.OnceValue(func() map[string]*unpinnedCatalog {
 	files, _ := fs.Glob(Builtin, KnownFolder+"/*.json") // the pattern is valid
-	byPrefix := make(map[string]unpinnedCatalog, len(files))
+	byPrefix := make(map[string]*unpinnedCatalog, len(files))
 	for _, file := range files {
 		name := strings.TrimSuffix(path.Base(file), ".json")
-		byPrefix[strings.ToUpper(name)] = unpinnedCatalog{name, file, sync.OnceValue(func() map[string]*Tool {
-			return parseUnpinned(file)
+		byPrefix[strings.ToUpper(name)] = &unpinnedCatalog{name, file, sync.OnceValue(func() *catalog {
+			c, err := compileBuiltin(file)
+			if err != nil {
+				return new(catalog) // a test rules this out
+			}
+			for _, tool := range c.tools {
+				tool.Version = ""
+			}
+			return c
 		})}
 	}
 	return byPrefix
 })
 
-type unpinnedCatalog struct {
-	toolkit, file string
-	tools         func() map[string]*Tool
-}
-
-// parseUnpinned gives no tools for a broken file, which a test rules out.
-func parseUnpinned(file string) map[string]*Tool {
-	text, err := Builtin.ReadFile(file)
-	if err != nil {
-		return nil
+// unpinnedNamed returns a toolkit's catalog, or nil.
+func unpinnedNamed(toolkit string) *unpinnedCatalog {
+	if c := unpinned()[strings.ToUpper(toolkit)]; c != nil && c.toolkit == toolkit {
+		return c
 	}
-	c, err := compile(Source{Name: file, Text: string(text)})
-	if err != nil {
-		return nil
-	}
-	tools := make(map[string]*Tool, len(c.tools))
-	for i := range c.tools {
-		c.tools[i].Version = ""
-		tools[c.tools[i].Slug] = &c.tools[i]
-	}
-	return tools
+	return nil
 }
 
 // maxPrefix is longer than the name of any built-in toolkit.
 const maxPrefix = 32
 
-// unpinnedFor returns the catalog whose name begins the slug. No such name begins another.
-func unpinnedFor(slug string) (c unpinnedCatalog, found bool) {
-	for i := 1; i < min(len(slug), maxPrefix) && !found; i++ {
+// unpinnedFor returns the catalog whose name begins the slug, or nil. No such name begins another.
+func unpinnedFor(slug string) (c *unpinnedCatalog) {
+	for i := 1; i < min(len(slug), maxPrefix) && c == nil; i++ {
 		if slug[i] == '_' {
-			c, found = unpinned()[slug[:i]]
+			c = unpinned()[slug[:i]]
 		}
 	}
-	return c, found
+	return c
+}
+
+// admits reports whether the set has the tools of an unpinned catalog.
+// An operator's catalog replaces the built-in one of its toolkit whole.
+func (s *Set) admits(c *unpinnedCatalog) bool {
+	return c != nil && s.AnyVersion() && (s.catalogs[c.toolkit] == nil || s.catalogs[c.toolkit].isBuiltin())
 }
 
 // BuiltinNames returns the names of all the built-in toolkits, pinned or not, sorted.
-func BuiltinNames() []string {
-	names := make([]string, 0, len(unpinned()))
+func BuiltinNames() (names []string) {
 	for _, c := range unpinned() {
 		names = append(names, c.toolkit)
 	}
@@ -85,52 +89,43 @@ var unpinnedDigest = sync.OnceValue(func() []byte {
 	return digest.Sum(nil)
 })
 
+// The values of the tools option, from the narrowest to the widest.
+const (
+	ToolsPinned = "pinned"
+	ToolsKnown  = "known"
+	ToolsAny    = "any"
+)
+
+// ToolsValues lists them.
+var ToolsValues = []string{ToolsPinned, ToolsKnown, ToolsAny}
+
+// For returns the set that a value of the tools option admits. No value means ToolsPinned.
+func (s *Set) For(tools string) (*Set, error) {
+	switch tools {
+	case "", ToolsPinned:
+		return s, nil
+	case ToolsKnown, ToolsAny:
+		wide := *s.Known()
+		wide.option = tools
+		return &wide, nil
+	}
+	return nil, spelling.Unknown("tools value", tools, ToolsValues)
+}
+
 // Known returns the set with every built-in toolkit added, for use at any version.
-// An operator's catalog replaces the built-in one of its toolkit whole.
-func (s *Set) Known() *Set { return s.known() }
-
-// AnyVersion reports whether the set is a Known one, whose tools are not held to their pins.
-func (s *Set) AnyVersion() bool { return s.anyVersion }
-
-func (s *Set) widen() *Set {
+func (s *Set) Known() *Set {
+	if s.AnyVersion() {
+		return s
+	}
 	sum := sha256.Sum256(append([]byte(s.digest), unpinnedDigest()...))
-	wide := &Set{catalogs: s.catalogs, tools: s.tools, anyVersion: true, digest: hex.EncodeToString(sum[:8])}
-	wide.sorted, wide.known = sync.OnceValue(wide.sort), func() *Set { return wide }
-	return wide
+	return &Set{catalogs: s.catalogs, tools: s.tools, digest: hex.EncodeToString(sum[:8]), option: ToolsKnown}
 }
 
-// admits reports whether the set has the tools of an unpinned catalog.
-func (s *Set) admits(c unpinnedCatalog) bool {
-	own := s.catalogs[c.toolkit]
-	return s.anyVersion && (own == nil || own.builtin)
-}
+// Option returns the value of the tools option that gives this set.
+func (s *Set) Option() string { return s.option }
 
-// ToolkitNames returns the names of all the set's toolkits, sorted. It parses none of them.
-func (s *Set) ToolkitNames() []string {
-	names := slices.Collect(maps.Keys(s.catalogs))
-	if s.anyVersion {
-		names = append(names, BuiltinNames()...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+// AnyVersion reports whether the set's tools are not held to their pins.
+func (s *Set) AnyVersion() bool { return s.option == ToolsKnown || s.option == ToolsAny }
 
-// ToolsOf yields the classified tools of one toolkit, in no order. It parses no other.
-func (s *Set) ToolsOf(toolkit string) iter.Seq[*Tool] {
-	return func(yield func(*Tool) bool) {
-		if c := s.catalogs[toolkit]; c != nil {
-			for i := range c.tools {
-				if c.tools[i].Class != "" && !yield(&c.tools[i]) {
-					return
-				}
-			}
-		}
-		if c := unpinned()[strings.ToUpper(toolkit)]; toolkit != "" && c.toolkit == toolkit && s.admits(c) {
-			for slug, tool := range c.tools() {
-				if s.tools[slug] == nil && !yield(tool) {
-					return
-				}
-			}
-		}
-	}
-}
+// AdmitsUnknown reports whether what no catalog explains is judged as tool.unknown, and not refused.
+func (s *Set) AdmitsUnknown() bool { return s.option == ToolsAny }

@@ -9,8 +9,10 @@ const maxCompared = 128
 // be a built-in toolkit which the set does not admit, and the toolkit may have no such tool.
 func (s *Set) ToolkitOf(slug string) string {
 	slug = strings.ToLower(slug[:min(len(slug), maxCompared)])
-	c, _ := unpinnedFor(strings.ToUpper(slug))
-	toolkit := c.toolkit
+	toolkit := ""
+	if c := unpinnedFor(strings.ToUpper(slug)); c != nil {
+		toolkit = c.toolkit
+	}
 	for name := range s.catalogs {
 		if len(name) > len(toolkit) && strings.HasPrefix(slug, name+"_") {
 			toolkit = name

@@ -18,6 +18,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
 // Builtin holds the files of the toolkits that are compiled in.
@@ -48,104 +50,63 @@ type Toolkit struct {
 
 // Set is the catalogs in force. It never changes, and is safe for concurrent use.
 type Set struct {
-	catalogs   map[string]*catalog
-	tools      map[string]*Tool // those of the catalogs, unclassified ones too
-	sorted     func() []*Tool
-	digest     string
-	known      func() *Set
-	anyVersion bool
-
-	admitsUnknown bool
+	catalogs map[string]*catalog
+	tools    map[string]*Tool // those of the catalogs, unclassified ones too
+	digest   string
+	// option is the value of the tools option, which says what is admitted beyond those catalogs.
+	option string
 }
 
-var builtinSet = sync.OnceValues(func() (*Set, error) {
-	names, err := fs.Glob(Builtin, "*.json")
-	if err != nil {
-		return nil, err
-	}
-	sources := make([]Source, len(names))
-	for i, name := range names {
-		text, err := Builtin.ReadFile(name)
+var pinned = sync.OnceValues(func() (map[string]*catalog, error) {
+	files, _ := fs.Glob(Builtin, "*.json") // the pattern is valid
+	byName := map[string]*catalog{}
+	for _, file := range files {
+		c, err := compileBuiltin(file)
 		if err != nil {
 			return nil, err
 		}
-		sources[i] = Source{Name: name, Text: string(text)}
+		byName[c.Name] = c
 	}
-	set, err := new(Set).with(sources)
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range set.catalogs {
-		c.builtin, c.Source = true, ""
-	}
-	return set, nil
+	return byName, nil
 })
 
 // Load returns the pinned built-in catalogs together with an operator's.
 func Load(extra ...Source) (*Set, error) {
-	set, err := builtinSet()
-	if err != nil || len(extra) == 0 {
-		return set, err
+	builtin, err := pinned()
+	if err != nil {
+		return nil, err
 	}
-	return set.with(extra)
-}
-
-func (s *Set) with(sources []Source) (*Set, error) {
-	next := &Set{catalogs: map[string]*catalog{}}
-	maps.Copy(next.catalogs, s.catalogs)
-	for _, source := range sources {
+	s := &Set{catalogs: maps.Clone(builtin), tools: map[string]*Tool{}, option: ToolsPinned}
+	for _, source := range extra {
 		c, err := compile(source)
 		if err != nil {
 			return nil, err
 		}
-		switch earlier := next.catalogs[c.Name]; {
-		case earlier != nil && !earlier.builtin:
+		switch earlier := s.catalogs[c.Name]; {
+		case earlier != nil && !earlier.isBuiltin():
 			return nil, c.text.errorAt("/toolkit", fmt.Errorf("toolkit %q is also in %s", c.Name, earlier.Source))
 		case earlier != nil && !source.Override:
 			return nil, c.text.errorAt("/toolkit",
 				fmt.Errorf(`toolkit %q is built in at %s: add "override" to replace it`, c.Name, earlier.Version))
 		}
-		next.catalogs[c.Name] = c
+		s.catalogs[c.Name] = c
 	}
-	if err := next.index(); err != nil {
-		return nil, err
-	}
-	return next, nil
-}
-
-func (s *Set) index() error {
-	size, digest := 0, sha256.New()
+	digest := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(s.catalogs)) {
-		size += len(s.catalogs[name].tools)
 		digest.Write(s.catalogs[name].digest[:])
-	}
-	s.digest = hex.EncodeToString(digest.Sum(nil)[:8])
-
-	s.tools = make(map[string]*Tool, size)
-	for _, name := range slices.Sorted(maps.Keys(s.catalogs)) {
-		for i := range s.catalogs[name].tools {
-			tool := &s.catalogs[name].tools[i]
+		for _, tool := range s.catalogs[name].tools {
 			if other := s.tools[tool.Slug]; other != nil {
-				if s.catalogs[name].builtin { // blame the file that the operator can change
+				if s.catalogs[name].isBuiltin() { // blame the file that the operator can change
 					tool, other = other, tool
 				}
-				return s.catalogs[tool.Toolkit].text.errorAt("/tools/"+tool.Slug,
+				return nil, s.catalogs[tool.Toolkit].text.errorAt("/tools/"+tool.Slug,
 					fmt.Errorf("tool %s is also in toolkit %q", tool.Slug, other.Toolkit))
 			}
 			s.tools[tool.Slug] = tool
 		}
 	}
-	s.sorted, s.known = sync.OnceValue(s.sort), sync.OnceValue(s.widen)
-	return nil
-}
-
-func (s *Set) sort() []*Tool {
-	var tools []*Tool
-	for _, name := range s.ToolkitNames() {
-		tools = slices.AppendSeq(tools, s.ToolsOf(name))
-	}
-	slices.SortFunc(tools, func(a, b *Tool) int { return cmp.Compare(a.Slug, b.Slug) })
-	return tools
+	s.digest = hex.EncodeToString(digest.Sum(nil)[:8])
+	return s, nil
 }
 
 // Tool returns the tool with exactly this slug, or nil if it is unknown or unclassified.
@@ -156,14 +117,50 @@ func (s *Set) Tool(slug string) *Tool {
 		}
 		return tool
 	}
-	if c, found := unpinnedFor(slug); found && s.admits(c) {
-		return c.tools()[slug]
+	if c := unpinnedFor(slug); s.admits(c) {
+		return c.parsed().bySlug[slug]
 	}
 	return nil
 }
 
+// ToolsOf yields the classified tools of each toolkit in turn, and parses no other. A toolkit's
+// pinned tools come first. The toolkit composio has a tool for each of Composio's own routes.
+func (s *Set) ToolsOf(toolkits ...string) iter.Seq[*Tool] {
+	return func(yield func(*Tool) bool) {
+		for _, toolkit := range toolkits {
+			var tools []*Tool
+			if toolkit == action.LifecycleToolkit {
+				tools = routes.tools
+			} else if c := s.catalogs[toolkit]; c != nil {
+				tools = c.tools
+			}
+			if c := unpinnedNamed(toolkit); s.admits(c) {
+				tools = slices.Concat(tools, c.parsed().tools)
+			}
+			for _, tool := range tools {
+				// An operator's catalog can take a slug from an unpinned one.
+				if own := s.tools[tool.Slug]; (own == nil || own == tool) && tool.Class != "" && !yield(tool) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Tools yields the classified tools, sorted by slug. On a Known set it parses every catalog: prefer ToolsOf.
-func (s *Set) Tools() iter.Seq[*Tool] { return slices.Values(s.sorted()) }
+func (s *Set) Tools() iter.Seq[*Tool] {
+	bySlug := func(a, b *Tool) int { return cmp.Compare(a.Slug, b.Slug) }
+	return slices.Values(slices.SortedFunc(s.ToolsOf(s.ToolkitNames()...), bySlug))
+}
+
+// ToolkitNames returns the names of all the set's toolkits, sorted. It parses none of them.
+func (s *Set) ToolkitNames() []string {
+	names := slices.Sorted(maps.Keys(s.catalogs))
+	if s.AnyVersion() {
+		return action.Union(names, BuiltinNames())
+	}
+	return names
+}
 
 // Toolkits returns the toolkits that have a pin, sorted by name.
 func (s *Set) Toolkits() []Toolkit {

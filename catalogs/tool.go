@@ -3,6 +3,7 @@ package catalogs
 import (
 	"bytes"
 	"crypto/sha256"
+	"maps"
 	"slices"
 
 	"github.com/firma-composio/caddy-firma/internal/composio/arguments"
@@ -23,6 +24,14 @@ type Tool struct {
 	// Rules give the effects and the reach of a call.
 	*arguments.Rules
 	entry *Entry
+}
+
+// Action returns the action of calling the tool with these arguments.
+func (t *Tool) Action(arguments action.Arguments) action.Action {
+	return action.Action{
+		Class: t.Class, Also: t.Effects(arguments), Resource: t.Resource, Toolkit: t.Toolkit, Slug: t.Slug,
+		Size: 1, Arguments: arguments, Tool: t,
+	}
 }
 
 // ArgumentNames returns the tool's top-level arguments and their aliases, sorted. It returns
@@ -52,9 +61,14 @@ func (t *Tool) Aliases(name string) []string {
 			names = append(names, alias, standsFor)
 		}
 	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), isName)
+	return slices.DeleteFunc(action.Union(names), isName)
 }
+
+// Lessons say what the tool's results teach. The caller must not change them.
+func (t *Tool) Lessons() []arguments.Lesson { return t.entry.Learn }
+
+// Stored says which draft, event or channel the tool acts on. It is nil for most tools.
+func (t *Tool) Stored() *arguments.Stored { return t.entry.Stored }
 
 // reaching lists the classes that send, forward or share.
 var reaching = []action.Class{
@@ -89,25 +103,19 @@ func (e *Entry) targets() []arguments.Target {
 // catalog is a File made ready for serving.
 type catalog struct {
 	Toolkit
-	builtin bool
-	tools   []Tool // an unclassified one has no class
-	text    document
-	digest  [sha256.Size]byte
+	tools  []*Tool // sorted by slug; an unclassified one has no class
+	bySlug map[string]*Tool
+	text   document
+	digest [sha256.Size]byte
 }
 
-func compile(source Source) (*catalog, error) {
-	file, text, err := parse(source.Name, []byte(source.Text))
-	if err != nil {
-		return nil, err
-	}
-	c := &catalog{
-		Toolkit: Toolkit{Name: file.Toolkit, Version: file.Version, Source: text.name},
-		tools:   make([]Tool, 0, len(file.Tools)),
-		text:    text,
-		digest:  digestOf(text.bytes),
-	}
-	for slug, entry := range file.Tools {
-		tool := Tool{
+func (c *catalog) isBuiltin() bool { return c.Source == "" }
+
+func newCatalog(file *File) *catalog {
+	c := &catalog{Toolkit: Toolkit{Name: file.Toolkit, Version: file.Version}, bySlug: map[string]*Tool{}}
+	for _, slug := range slices.Sorted(maps.Keys(file.Tools)) {
+		entry := file.Tools[slug]
+		tool := &Tool{
 			Slug: slug, Toolkit: file.Toolkit, Version: file.Version, Resource: action.Resource(file.Toolkit, slug),
 			Class: entry.Class, Why: entry.Why, Rules: entry.rules(), entry: entry,
 		}
@@ -116,13 +124,33 @@ func compile(source Source) (*catalog, error) {
 		} else {
 			c.Classified++
 		}
-		c.tools = append(c.tools, tool)
+		c.tools, c.bySlug[slug] = append(c.tools, tool), tool
 	}
+	return c
+}
+
+func compile(source Source) (*catalog, error) {
+	file, text, err := parse(source.Name, []byte(source.Text))
+	if err != nil {
+		return nil, err
+	}
+	c := newCatalog(file)
+	c.Source, c.text = text.name, text
+	c.digest = digestOf(text.bytes)
+	return c, nil
+}
+
+func compileBuiltin(name string) (*catalog, error) {
+	text, _ := Builtin.ReadFile(name) // it was listed
+	file, err := Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	c := newCatalog(file)
+	c.digest = digestOf(text)
 	return c, nil
 }
 
 func digestOf(text []byte) [sha256.Size]byte {
 	return sha256.Sum256(bytes.ReplaceAll(text, []byte("\r"), nil))
 }
-
-var _ action.Reacher = (*Tool)(nil)

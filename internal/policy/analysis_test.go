@@ -142,14 +142,12 @@ func TestForecastsComeTrue(t *testing.T) {
 	for seed := range uint64(600) {
 		c := policy.NewRandomCase(t, seed)
 		z, warnings := analysis.New(c.Set), analysis.Warnings(c.Set)
-		redact := func(selector string) analysis.Redaction {
-			switch {
-			case selector == "" || dice.IntN(3) == 0:
-				return analysis.Plain
-			case slices.Contains(analysis.Selectors(c.Set), selector):
-				return analysis.Hidden
-			default:
-				return analysis.Unlisted
+		redact := func(record *analysis.Record, origin policy.Origin, selector string) {
+			if selector != "" && dice.IntN(3) != 0 {
+				record.Hidden |= origin
+				if !slices.Contains(analysis.Selectors(c.Set), selector) {
+					record.Unlisted |= origin
+				}
 			}
 		}
 		for _, r := range c.Requests {
@@ -168,9 +166,10 @@ func TestForecastsComeTrue(t *testing.T) {
 				fail(f)
 			}
 			for _, l := range []analysis.Logged{{}, logged(z.Since(c.Set), decision)} {
-				f := z.ForecastRecord(analysis.Record{
-					Request: r, User: redact(r.Action.User), Account: redact(r.Action.Account), Logged: l,
-				})
+				record := analysis.Record{Request: r, Logged: l}
+				redact(&record, policy.FromUser, r.Action.User)
+				redact(&record, policy.FromAccount, r.Action.Account)
+				f := z.ForecastRecord(record)
 				got, spent := f.Decision, len(decision.Limits)
 				if got != analysis.Depends && got != decisions[kind] && (got != analysis.Allowed || kind != "limit") {
 					fail(f)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cedar-policy/cedar-go/types"
 
+	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
@@ -21,12 +22,15 @@ type Attribute struct {
 	// tag answers hasTag and getTag. It returns nil when the tag is absent.
 	tag func(in *Input, path string) (types.Value, cause)
 	// check refuses, at load, a string that the attribute can never equal or contain.
-	check func(v *vocabulary, literal string) error
+	check func(tools *catalogs.Set, literal string) error
 }
 
 // Origin is a set of the places that values come from. Serving fetches only what the
 // rules read, and analysis treats an origin as unknown unless it was told otherwise.
 type Origin uint32
+
+// Has reports whether the two sets share an origin.
+func (o Origin) Has(other Origin) bool { return o&other != 0 }
 
 // The origins.
 const (
@@ -52,6 +56,10 @@ const (
 	FromAudience
 	FromAttributes
 	FromVisits
+
+	FromHistory = FromSeen | FromCounts
+	// FromComposioSession is what is remembered of a Composio session.
+	FromComposioSession = FromUser | FromAccount | FromCreator
 )
 
 // The attributes that code outside the table refers to.
@@ -84,14 +92,14 @@ var Attributes = []*Attribute{
 		value: func(in *Input) types.Value { return types.NewDatetime(in.Time) }},
 	{Name: "local_hour", Origin: FromClock,
 		value: func(in *Input) types.Value { return types.Long(in.localTime().Hour()) }},
-	{Name: "local_weekday", Origin: FromClock, check: (*vocabulary).checkWeekday,
+	{Name: "local_weekday", Origin: FromClock, check: checkWeekday,
 		value: func(in *Input) types.Value { return types.String(weekdays[in.localTime().Weekday()]) }},
-	{Name: "host", Origin: FromHost, check: (*vocabulary).checkHost,
+	{Name: "host", Origin: FromHost, check: checkHost,
 		value: func(in *Input) types.Value { return optional(HostOf(in.Action)) }},
 
-	{Name: "composio_toolkit", Origin: FromTool, check: (*vocabulary).checkToolkit,
+	{Name: "composio_toolkit", Origin: FromTool, check: (*catalogs.Set).CheckNamedToolkit,
 		value: func(in *Input) types.Value { return optional(in.Action.Toolkit) }},
-	{Name: "composio_tool_slug", Origin: FromTool, check: (*vocabulary).checkSlug,
+	{Name: "composio_tool_slug", Origin: FromTool, check: checkSlug,
 		value: func(in *Input) types.Value { return optional(in.Action.Slug) }},
 	{Name: "composio_user_id", Origin: FromUser,
 		value: func(in *Input) types.Value {
@@ -116,28 +124,28 @@ var Attributes = []*Attribute{
 		value: func(in *Input) types.Value { return types.Long(in.Action.Index) }},
 	{Name: "composio_batch_size", Origin: FromBatch,
 		value: func(in *Input) types.Value { return types.Long(max(in.Action.Size, 1)) }},
-	{Name: "composio_fields", Origin: FromFields, check: (*vocabulary).checkField,
+	{Name: "composio_fields", Origin: FromFields, check: lowerCaseWithout("experimental."),
 		value: func(in *Input) types.Value { return setOf(in.Action.Fields) }},
 
-	{Name: "recipients", Origin: FromReach, check: (*vocabulary).checkRecipient,
+	{Name: "recipients", Origin: FromReach, check: checkRecipient,
 		value: func(in *Input) types.Value { return setOf(in.reach().Recipients) }},
-	{Name: "recipient_domains", Origin: FromReach, check: (*vocabulary).checkDomain,
+	{Name: "recipient_domains", Origin: FromReach, check: checkDomain,
 		value: func(in *Input) types.Value { return setOf(in.reach().Domains) }},
-	{Name: "channels", Origin: FromReach, check: (*vocabulary).checkChannel,
+	{Name: "channels", Origin: FromReach, check: lowerCaseWithout("#"),
 		value: func(in *Input) types.Value { return setOf(in.reach().Channels) }},
 
 	{Name: "findings", Origin: FromFindings,
 		value: func(in *Input) types.Value { return setOf(in.Action.Findings) }},
-	{Name: "link_hosts", Origin: FromFindings, check: (*vocabulary).checkDomain,
+	{Name: "link_hosts", Origin: FromFindings, check: checkDomain,
 		value: func(in *Input) types.Value { return setOf(in.Action.LinkHosts) }},
-	{Name: "outside_recipients", Origin: FromAudience, check: (*vocabulary).checkRecipient,
+	{Name: "outside_recipients", Origin: FromAudience, check: checkRecipient,
 		value: func(in *Input) types.Value { return setOf(in.outside()) }},
 
-	{Name: "prior_action_classes", Origin: FromSeen, check: (*vocabulary).checkPriorClass,
+	{Name: "prior_action_classes", Origin: FromSeen, check: checkPriorClass,
 		value: func(in *Input) types.Value { return setOf(in.seen().Classes) }},
-	{Name: "prior_resources", Origin: FromSeen, check: (*vocabulary).checkPriorResource,
+	{Name: "prior_resources", Origin: FromSeen, check: checkPriorResource,
 		value: func(in *Input) types.Value { return in.seen().ResourceSet() }},
-	{Name: "prior_hosts", Origin: FromVisits, check: (*vocabulary).checkHost,
+	{Name: "prior_hosts", Origin: FromVisits, check: checkHost,
 		value: func(in *Input) types.Value {
 			if in.Action.PriorHosts == nil {
 				return nil
@@ -191,8 +199,12 @@ func HostOf(a *action.Action) string {
 		return ""
 	}
 	host, _, _ := strings.Cut(a.Resource, "/")
-	if bare, _, err := net.SplitHostPort(host); err == nil {
-		host = bare
+	return strings.TrimSuffix(strings.Trim(withoutPort(host), "[]"), ".")
+}
+
+func withoutPort(address string) string {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		return host
 	}
-	return strings.TrimSuffix(strings.Trim(host, "[]"), ".")
+	return address
 }

@@ -48,7 +48,7 @@ func variedRequests() []Request {
 	tools := slices.Collect(manyTools().Tools())
 	requests := make([]Request, 4096)
 	for i := range requests {
-		a := actionOf(tools[i*7919%len(tools)], action.Arguments{})
+		a := new(tools[i*7919%len(tools)].Action(action.Arguments{}))
 		a.User, a.Account = fmt.Sprint("u", i%users), fmt.Sprint("ca", i%997)
 		requests[i] = Request{Agent: fmt.Sprint("a", i%agents), Action: a}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // a container image may have no zone files
+
+	"github.com/firma-composio/caddy-firma/catalogs"
 )
 
 // LoadZone returns a zone of the IANA database by name. The empty name is UTC.
@@ -23,7 +25,7 @@ func (in *Input) localTime() time.Time { return in.Time.In(cmp.Or(in.set.Zone, t
 // weekdays is indexed by time.Weekday.
 var weekdays = []string{"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"}
 
-func (*vocabulary) checkWeekday(day string) error {
+func checkWeekday(_ *catalogs.Set, day string) error {
 	if slices.Contains(weekdays, day) {
 		return nil
 	}

@@ -128,11 +128,11 @@ func TestDigestFollowsTheTextAlone(t *testing.T) {
 }
 
 func TestReads(t *testing.T) {
-	for condition, want := range map[string]Reads{
-		`context.prior_resources.isEmpty()`:             {Seen: true},
-		`context.deny_count + 1 > context.timestamp_ms`: {Counts: true, Time: true},
-		`context has composio_session_creator`:          {ComposioSession: true},
-		`context.channels.isEmpty()`:                    {},
+	for condition, want := range map[string]Origin{
+		`context.prior_resources.isEmpty()`:             FromSeen,
+		`context.deny_count + 1 > context.timestamp_ms`: FromCounts | FromClock,
+		`context has composio_session_creator`:          FromCreator,
+		`context.channels.isEmpty()`:                    FromReach,
 	} {
 		if got := compile(t, forbidWhen(condition)).Reads(); got != want {
 			t.Errorf("%s: %+v", condition, got)
@@ -153,7 +153,8 @@ func FuzzCompile(f *testing.F) {
 			}
 			return
 		}
-		if decision := set.Explain(request).Decision; decision.Refusal == nil && decision.Rules == nil {
+		set.Explain(request)
+		if decision := set.Judge(request); decision.Refusal == nil && decision.Rules == nil {
 			t.Error("allowed by no rule")
 		}
 	})

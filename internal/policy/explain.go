@@ -13,7 +13,6 @@ import (
 // Explanation shows how a decision came about. It holds arguments and
 // selectors, so it is for the operator's eyes and never for a log or a client.
 type Explanation struct {
-	Decision action.Decision `json:"-"`
 	// Context is every attribute, and every argument that a rule for this action can read.
 	Context []Fact `json:"context"`
 	// Classes is the action's class, then each further effect.
@@ -46,9 +45,8 @@ type Match struct {
 	Error string `json:"error,omitempty"`
 }
 
-// Explain judges the request and reports what each rule saw and did.
-func (s *Set) Explain(request Request) Explanation {
-	explanation := Explanation{Decision: s.Judge(request)}
+// Explain reports what each rule sees of the request, and which of them match.
+func (s *Set) Explain(request Request) (explanation Explanation) {
 	in := s.Input(request)
 	var operands []Operand
 	for _, a := range Attributes {

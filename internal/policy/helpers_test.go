@@ -55,7 +55,7 @@ func call(name, arguments string, changes ...func(*Request)) Request {
 	}
 	a := &action.Action{Class: action.NetworkConnect, Resource: name, Size: 1}
 	if tool := builtin().Tool(name); tool != nil {
-		a = actionOf(tool, args)
+		*a = tool.Action(args)
 	} else if action.Lifecycle[name] != "" {
 		*a = action.OfLifecycle(name)
 	} else if !strings.Contains(name, ":") {
@@ -67,13 +67,6 @@ func call(name, arguments string, changes ...func(*Request)) Request {
 		change(&request)
 	}
 	return request
-}
-
-func actionOf(tool *catalogs.Tool, arguments action.Arguments) *action.Action {
-	return &action.Action{
-		Class: tool.Class, Also: tool.Effects(arguments),
-		Resource: tool.Resource, Toolkit: tool.Toolkit, Slug: tool.Slug, Tool: tool, Size: 1,
-	}
 }
 
 func user(id string) func(*Request)        { return func(r *Request) { r.Action.User = id } }

@@ -145,7 +145,8 @@ func TestLimitsAndStepUps(t *testing.T) {
 
 func TestExplain(t *testing.T) {
 	set := compile(t, profile("generic"), forbidWhen(`context.set_args.hasTag("attendees.email")`))
-	e := set.Explain(call("GOOGLECALENDAR_CREATE_EVENT", `{"attendees":["B@example.com","a@example.com"]}`, user("u:1")))
+	request := call("GOOGLECALENDAR_CREATE_EVENT", `{"attendees":["B@example.com","a@example.com"]}`, user("u:1"))
+	e := set.Explain(request)
 	var lines []string
 	for _, f := range e.Context {
 		lines = append(lines, fmt.Sprintf("%s %s %s %v", f.Name, f.Path, []byte(f.Value), f.Unreadable))
@@ -165,7 +166,7 @@ func TestExplain(t *testing.T) {
 			t.Errorf("no %q in\n%s", want, strings.Join(lines, "\n"))
 		}
 	}
-	if got := summary(e.Decision); got != "policy_error rule" {
+	if got := summary(set.Judge(request)); got != "policy_error rule" {
 		t.Error(got)
 	}
 }

@@ -96,8 +96,12 @@ func badWord(word, format string, args ...any) error {
 	return wordError{word, fmt.Errorf(format, args...)}
 }
 
-func unknownWord[S ~string](kind, word string, valid []S) error {
-	return wordError{word, spelling.Unknown(kind, word, valid)}
+// blame puts the error on a word, if there is one.
+func blame(word string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return wordError{word, err}
 }
 
 // locate puts the file and line before err: the line of the faulty word, or else the rule's first.

@@ -13,9 +13,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"time"
 
+	"github.com/cedar-policy/cedar-go/x/exp/ast"
+
 	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
 // maxErrors bounds a report, since finding the nearest of many thousand slugs takes a while.
@@ -46,7 +51,7 @@ type Set struct {
 // Its error has a line for each faulty rule, starting with file and line.
 func Compile(sources []Source, tools *catalogs.Set) (*Set, error) {
 	set := &Set{tools: tools}
-	words, names := &vocabulary{tools}, newNamer()
+	names := &namer{map[string]string{}, map[[sha256.Size]byte]int{}}
 	digest := sha256.New()
 	var errs []error
 	for _, source := range sources {
@@ -59,7 +64,7 @@ func Compile(sources []Source, tools *catalogs.Set) (*Set, error) {
 			if len(errs) >= maxErrors {
 				return nil, errors.Join(append(errs, errors.New("too many errors"))...)
 			}
-			r, err := loadRule(s, words, names)
+			r, err := loadRule(s, tools, names)
 			if err != nil {
 				errs = append(errs, s.locate(err))
 				continue
@@ -73,30 +78,18 @@ func Compile(sources []Source, tools *catalogs.Set) (*Set, error) {
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	if err := set.addBuiltIn(words); err != nil {
-		return nil, err
-	}
+	set.index.add(unknownToolsRule(len(set.rules)))
 	set.digest = hex.EncodeToString(digest.Sum(nil)[:8])
 	return set, nil
 }
 
-// builtIn is part of every policy. It is filed in the index only, so it counts in neither the rules nor the digest.
-var builtIn = Source{Name: "built-in", Text: `@id("unknown-tools-need-approval")
-@step_up("no catalog says what this does")
-forbid (principal, action == Firma::Action::"tool.unknown", resource);`}
-
-func (s *Set) addBuiltIn(words *vocabulary) error {
-	_, statements, err := parse(builtIn)
-	if err != nil {
-		return err
-	}
-	r, err := loadRule(statements[0], words, newNamer())
-	if err != nil {
-		return err
-	}
-	r.order = len(s.rules)
-	s.index.add(r)
-	return nil
+// unknownToolsRule is part of every policy. It is filed in the index only,
+// so it counts in neither the rules nor the digest.
+func unknownToolsRule(order int) *Rule {
+	r := NewRule(EffectStepUp, ast.Action().Equal(ast.Value(uid(typeAction, action.ToolUnknown))).AsIsNode())
+	r.Name, r.Place = "unknown-tools-need-approval", "built-in"
+	r.why, r.order = "no catalog says what this does", order
+	return r
 }
 
 // Digest identifies the policy's text, whatever its files are called, in 16 hex digits.
@@ -114,32 +107,36 @@ func (s *Set) Tools() *catalogs.Set { return s.tools }
 // HasPermit reports whether any rule is a permit. Without one, every action is refused.
 func (s *Set) HasPermit() bool { return Names(s.rules, EffectPermit) != nil }
 
-// Reads says what the rules depend on, so that the rest need not be kept or fetched.
-type Reads struct {
-	// Seen is prior_action_classes or prior_resources.
-	Seen bool
-	// Counts is action_count or deny_count.
-	Counts bool
-	// ComposioSession is the user, the account or the session's creator.
-	// Whatever it says, a session must be looked up before an update to it is judged.
-	ComposioSession bool
-	// Time is any reading of the clock.
-	Time bool
-	// Findings is findings or link_hosts, and Audience is outside_recipients.
-	Findings, Audience bool
-	// Visits is prior_hosts.
-	Visits bool
+// Reads returns the origins that any rule reads, so that the rest need not be kept or fetched.
+// Whatever it says, a session must be looked up before an update to it is judged.
+func (s *Set) Reads() Origin { return s.reads }
+
+// DependsOn reports whether some rule that may match the request reads an attribute from one of the origins.
+func (s *Set) DependsOn(request Request, origins Origin) bool {
+	if s.reads&origins == 0 {
+		return false
+	}
+	in := s.Input(request)
+	for range in.Classes {
+		for _, r := range in.Candidates(origins) {
+			if perOrigins[r.limit.Per]&origins != 0 ||
+				slices.ContainsFunc(r.Operands, func(o Operand) bool { return o.Origin&origins != 0 }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-// Reads reports what any rule reads.
-func (s *Set) Reads() Reads {
-	return Reads{
-		Seen:            s.reads&FromSeen != 0,
-		Counts:          s.reads&FromCounts != 0,
-		ComposioSession: s.reads&(FromUser|FromAccount|FromCreator) != 0,
-		Time:            s.reads&FromClock != 0,
-		Findings:        s.reads&FromFindings != 0,
-		Audience:        s.reads&FromAudience != 0,
-		Visits:          s.reads&FromVisits != 0,
+// nextRulesComments matches the blank and comment lines that follow a rule.
+var nextRulesComments = regexp.MustCompile(`(\n\s*//.*)*\s*$`)
+
+// SourceOf returns the named rule's file and line, and its text as written. Both are empty if there is no such rule.
+func (s *Set) SourceOf(name string) (place, text string) {
+	for _, r := range s.rules {
+		if r.Name == name {
+			return r.Place, r.text[:nextRulesComments.FindStringIndex(r.text)[0]]
+		}
 	}
+	return "", ""
 }

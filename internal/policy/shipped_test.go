@@ -125,8 +125,8 @@ func TestProfiles(t *testing.T) {
 			for _, r := range rows {
 				expect(t, set, []decisionCase{{r.request, r.want[i]}})
 			}
-			if reads := set.Reads(); reads != (Reads{}) {
-				t.Errorf("reads %+v", reads)
+			if reads := set.Reads(); reads.Has(FromHistory | FromComposioSession | FromClock | FromFindings | FromAudience | FromVisits) {
+				t.Errorf("reads %b", reads)
 			}
 			if ids := strings.Count(profile(name), "@id("); ids != set.Len() {
 				t.Errorf("%d of %d rules have an @id", ids, set.Len())

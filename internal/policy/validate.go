@@ -14,6 +14,7 @@ import (
 	"github.com/cedar-policy/cedar-go/x/exp/schema"
 	typecheck "github.com/cedar-policy/cedar-go/x/exp/schema/validate"
 
+	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/spelling"
 	"github.com/firma-composio/caddy-firma/policies"
@@ -33,14 +34,14 @@ var validator = sync.OnceValues(func() (*typecheck.Validator, error) {
 
 // validate refuses a rule that is ill-typed or that names what cannot exist.
 // Our own checks come first, since they can suggest the right word.
-func validate(p *ast.Policy, whole ast.IsNode, words *vocabulary) error {
+func validate(p *ast.Policy, whole ast.IsNode, tools *catalogs.Set) error {
 	if listed, ok := p.Action.(ast.ScopeTypeInSet); ok && len(listed.Entities) == 0 {
 		return errors.New("the list of actions is empty")
 	}
 	nodes := nodesIn(whole)
-	for _, check := range []func(ast.IsNode, *vocabulary) error{checkNames, checkComparison} {
+	for _, check := range []func(ast.IsNode, *catalogs.Set) error{checkNames, checkComparison} {
 		for _, node := range nodes {
-			if err := check(node, words); err != nil {
+			if err := check(node, tools); err != nil {
 				return err
 			}
 		}
@@ -51,12 +52,12 @@ func validate(p *ast.Policy, whole ast.IsNode, words *vocabulary) error {
 	return checkTypes(p)
 }
 
-func checkNames(node ast.IsNode, words *vocabulary) error {
+func checkNames(node ast.IsNode, tools *catalogs.Set) error {
 	switch n := node.(type) {
 	case ast.NodeValue:
 		for _, literal := range membersOf(n.Value) {
 			if uid, ok := literal.(types.EntityUID); ok {
-				if err := words.checkEntity(uid); err != nil {
+				if err := checkEntity(tools, uid); err != nil {
 					return err
 				}
 			}
@@ -110,7 +111,7 @@ func checkAttribute(n ast.StrOpNode) error {
 	if spelling.Likely(name, known) == "" {
 		return badWord(name, "unknown context attribute %q: the attributes are %s", name, strings.Join(known, ", "))
 	}
-	return unknownWord("context attribute", name, known)
+	return blame(name, spelling.Unknown("context attribute", name, known))
 }
 
 // argumentWords are what other policy engines call a tool's arguments.
@@ -157,15 +158,15 @@ func checkContextUse(root ast.IsNode) (err error) {
 	return err
 }
 
-func checkComparison(node ast.IsNode, words *vocabulary) error {
+func checkComparison(node ast.IsNode, tools *catalogs.Set) error {
 	if like, ok := node.(ast.NodeTypeLike); ok {
 		if o, ok := asOperand(like.Arg); ok {
-			return words.checkPattern(o.Attribute, like.Value)
+			return checkPattern(tools, o.Attribute, like.Value)
 		}
 	}
 	if c, ok := AsComparison(node); ok {
 		for _, literal := range c.Literals {
-			if err := checkLiteral(c, literal, words); err != nil {
+			if err := checkLiteral(c, literal, tools); err != nil {
 				return err
 			}
 		}
@@ -173,12 +174,12 @@ func checkComparison(node ast.IsNode, words *vocabulary) error {
 	return nil
 }
 
-func checkLiteral(c Comparison, literal types.Value, words *vocabulary) error {
+func checkLiteral(c Comparison, literal types.Value, tools *catalogs.Set) error {
 	subject := c.Subject
 	e, isEntity := literal.(types.EntityUID)
 	switch text, isText := textOf(literal); {
 	case !isEntity && isText && subject.check != nil:
-		return subject.check(words, text)
+		return blame(text, subject.check(tools, text))
 	case !isEntity && (subject.inContext() || subject.Path != ""):
 		return nil // left to the type checker
 	case subject.Attribute == Resource && e.Type == typeToolkit, subject.Attribute == class && isGroup(e):

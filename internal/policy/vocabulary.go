@@ -2,7 +2,7 @@ package policy
 
 import (
 	"cmp"
-	"maps"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -16,110 +16,70 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/spelling"
 )
 
-// vocabulary knows which literals a request can ever hold. A forbid on any other would silently do nothing.
-type vocabulary struct{ tools *catalogs.Set }
+// The checks in this file refuse a literal that no request can hold. A forbid on one would silently do nothing.
 
-func (v *vocabulary) toolkits() []string { return v.tools.NamedToolkits() }
-
-// slugs yields every slug. Going through them all parses every catalog.
-func (v *vocabulary) slugs(yield func(string) bool) {
-	for _, slug := range slices.Sorted(maps.Keys(action.Lifecycle)) {
-		if !yield(slug) {
-			return
-		}
-	}
-	for tool := range v.tools.Tools() {
-		if !yield(tool.Slug) {
-			return
-		}
-	}
-}
-
-// resourceOf returns the resource of a tool or lifecycle slug, or "".
-func (v *vocabulary) resourceOf(slug string) string {
-	if _, ok := action.Lifecycle[slug]; ok {
-		return action.Resource(action.LifecycleToolkit, slug)
-	}
-	if tool := v.tools.Tool(slug); tool != nil {
-		return tool.Resource
-	}
-	return ""
-}
-
-func (v *vocabulary) checkEntity(uid types.EntityUID) error {
+func checkEntity(tools *catalogs.Set, uid types.EntityUID) error {
 	switch id := string(uid.ID); uid.Type {
 	case typeAgent:
-		return checkNoWildcard(id, "leave `principal` bare to match every agent")
+		return blame(id, checkNoWildcard(id, "leave `principal` bare to match every agent"))
 	case typeAction:
-		if isGroup(uid) || action.Class(id).Valid() {
-			return nil
-		}
-		if resource := v.resourceOf(strings.ToUpper(id[strings.LastIndexByte(id, '/')+1:])); resource != "" {
-			return badWord(id, "%q is a tool, and an action is a class: write `resource == %s::%q`",
-				id, typeResource, resource)
-		}
-		if slices.Contains(v.toolkits(), id) {
-			return badWord(id, "%q is a toolkit, and an action is a class: write `resource in %s::%q`",
-				id, typeToolkit, id)
-		}
-		return unknownWord("action", id, append([]action.Class{"read", "write", "delete"}, action.Classes...))
+		return blame(id, checkAction(tools, id))
 	case typeToolkit:
-		return v.checkToolkit(id)
+		return blame(id, tools.CheckNamedToolkit(id))
 	case typeResource:
 		if isHostResource(id) {
-			return checkHostResource(id)
+			return blame(id, checkHostResource(id))
 		}
-		return v.checkToolResource(id)
+		return blame(id, checkToolResource(tools, id))
 	default:
 		valid := []types.EntityType{typeAgent, typeAction, typeResource, typeToolkit}
 		if full := "Firma::" + uid.Type; slices.Contains(valid, full) {
 			valid = []types.EntityType{full}
 		}
-		return unknownWord("entity type", string(uid.Type), valid)
+		return blame(string(uid.Type), spelling.Unknown("entity type", string(uid.Type), valid))
 	}
+}
+
+func checkAction(tools *catalogs.Set, id string) error {
+	if groups[types.String(id)] != nil || action.Class(id).Valid() {
+		return nil
+	}
+	if tool := tools.Named(strings.ToUpper(slugOf(id))); tool != nil {
+		return fmt.Errorf("%q is a tool, and an action is a class: write `resource == %s::%q`",
+			id, typeResource, tool.Resource)
+	}
+	if slices.Contains(tools.NamedToolkits(), id) {
+		return fmt.Errorf("%q is a toolkit, and an action is a class: write `resource in %s::%q`", id, typeToolkit, id)
+	}
+	return spelling.Unknown("action", id, append([]action.Class{"read", "write", "delete"}, action.Classes...))
+}
+
+func slugOf(resource string) string { return resource[strings.LastIndexByte(resource, '/')+1:] }
+
+func checkToolResource(tools *catalogs.Set, resource string) error {
+	if tools.CanName(resource) {
+		return nil
+	}
+	slug, toolkit := slugOf(resource), strings.TrimRight(strings.TrimPrefix(resource, action.Scheme), "/*")
+	if slices.Contains(tools.NamedToolkits(), toolkit) {
+		return fmt.Errorf("%q is not one tool, did you mean `resource in %s::%q`?", resource, typeToolkit, toolkit)
+	}
+	if action.Class(slug).Valid() {
+		return fmt.Errorf("%q is a class, and a resource is a tool: write `action == %s::%q`", slug, typeAction, slug)
+	}
+	if err := tools.CheckPinned(slug); err != nil {
+		return err
+	}
+	meant := cmp.Or(tools.Named(spelling.Likely(slug, tools.Slugs(tools.NamedToolkits()...))), tools.Resolve(slug))
+	if meant == nil || !tools.CanName(meant.Resource) {
+		return fmt.Errorf("unknown resource %q", resource)
+	}
+	return fmt.Errorf("unknown resource %q, did you mean %q?", resource, meant.Resource)
 }
 
 // isHostResource reports whether id is meant as a host, rather than as a tool.
 func isHostResource(id string) bool {
 	return !strings.HasPrefix(strings.ToLower(id), "composio:") && strings.ContainsAny(id, ".:")
-}
-
-func (v *vocabulary) checkToolResource(resource string) error {
-	slug := resource[strings.LastIndexByte(resource, '/')+1:]
-	known := v.resourceOf(slug)
-	if known == resource && known != "" || v.tools.CanName(resource) {
-		return nil
-	}
-	toolkit := strings.TrimRight(strings.TrimPrefix(resource, action.Scheme), "/*")
-	if slices.Contains(v.toolkits(), toolkit) {
-		return badWord(resource,
-			"%q is not one tool, did you mean `resource in %s::%q`?", resource, typeToolkit, toolkit)
-	}
-	if action.Class(slug).Valid() {
-		return badWord(resource, "%q is a class, and a resource is a tool: write `action == %s::%q`",
-			slug, typeAction, slug)
-	}
-	if err := v.checkPinned(resource, slug); err != nil {
-		return err
-	}
-	if known == "" {
-		known = v.resourceOf(spelling.Likely(slug, slices.Collect(v.slugs)))
-	}
-	if tool := v.tools.Resolve(slug); known == "" && tool != nil && v.tools.CanName(tool.Resource) {
-		known = tool.Resource
-	}
-	if known == "" {
-		return unknownWord("resource", resource, []string(nil))
-	}
-	return badWord(resource, "unknown resource %q, did you mean %q?", resource, known)
-}
-
-// checkPinned explains a tool or toolkit that is built in, and that the tools option leaves out.
-func (v *vocabulary) checkPinned(literal, name string) error {
-	if err := v.tools.CheckPinned(name); err != nil {
-		return badWord(literal, "%w", err)
-	}
-	return nil
 }
 
 // IsHostResource reports whether a rule can name resource as a tunnel or a mapped request.
@@ -136,54 +96,43 @@ func checkHostResource(resource string) error {
 	} else if mapped {
 		return checkSpelling(resource, host, domainSpelling(host))
 	}
-	return badWord(resource,
-		"resource %q can never match: write host:port for a tunnel, or host/path for a mapped request", resource)
+	return fmt.Errorf("resource %q can never match: write host:port for a tunnel, or host/path for a mapped request",
+		resource)
 }
 
-func (v *vocabulary) checkToolkit(name string) error {
-	if name == action.LifecycleToolkit || slices.Contains(v.toolkits(), name) {
-		return nil
-	}
-	return cmp.Or(v.checkPinned(name, name), unknownWord("toolkit", name, v.toolkits()))
-}
-
-func (v *vocabulary) checkSlug(slug string) error {
+func checkSlug(tools *catalogs.Set, slug string) error {
 	isPlaceholder := slug == catalogs.RawCallSlug || slices.Contains(catalogs.RemoteSlugs, slug)
-	if v.resourceOf(slug) == "" && (!isPlaceholder || !v.tools.AdmitsUnknown()) {
-		return cmp.Or(v.checkPinned(slug, slug), unknownWord("tool", slug, slices.Collect(v.slugs)))
+	if tools.Named(slug) == nil && (!isPlaceholder || !tools.AdmitsUnknown()) {
+		return tools.UnknownTool(slug, tools.NamedToolkits()...)
 	}
 	return nil
 }
 
-func (*vocabulary) checkPriorClass(text string) error {
+func checkPriorClass(_ *catalogs.Set, text string) error {
 	if class := action.Class(text); class == action.NetworkConnect {
-		return badWord(text, "prior_action_classes never holds %q: tunnels are not remembered", text)
+		return fmt.Errorf("prior_action_classes never holds %q: tunnels are not remembered", text)
 	} else if !class.Valid() {
-		return unknownWord("class", text, action.Classes)
+		return spelling.Unknown("class", text, action.Classes)
 	}
 	return nil
 }
 
-func (v *vocabulary) checkPriorResource(text string) error {
+func checkPriorResource(tools *catalogs.Set, text string) error {
 	if isHostResource(text) {
-		return badWord(text, "prior_resources never holds %q: only Composio actions are remembered", text)
+		return fmt.Errorf("prior_resources never holds %q: only Composio actions are remembered", text)
 	}
-	return v.checkToolResource(text)
+	return checkToolResource(tools, text)
 }
 
-func (*vocabulary) checkHost(text string) error {
-	host := text
-	if bare, _, err := net.SplitHostPort(text); err == nil {
-		host = bare
-	}
-	return checkSpelling(text, text, domainSpelling(host))
+func checkHost(_ *catalogs.Set, text string) error {
+	return checkSpelling(text, text, domainSpelling(withoutPort(text)))
 }
 
-func (*vocabulary) checkDomain(text string) error {
+func checkDomain(_ *catalogs.Set, text string) error {
 	return checkSpelling(text, text, domainSpelling(text[strings.LastIndexByte(text, '@')+1:]))
 }
 
-func (*vocabulary) checkRecipient(text string) error {
+func checkRecipient(_ *catalogs.Set, text string) error {
 	spelling := strings.ToLower(text)
 	if at := strings.LastIndexByte(spelling, '@'); at > 0 {
 		spelling = spelling[:at+1] + domainSpelling(spelling[at+1:])
@@ -191,21 +140,20 @@ func (*vocabulary) checkRecipient(text string) error {
 	return checkSpelling(text, text, spelling)
 }
 
-func (*vocabulary) checkChannel(text string) error {
-	return checkSpelling(text, text, strings.ToLower(strings.TrimPrefix(text, "#")))
-}
-
-func (*vocabulary) checkField(text string) error {
-	return checkSpelling(text, text, strings.ToLower(strings.TrimPrefix(text, "experimental.")))
+// lowerCaseWithout is the check for values that are in lower case, and never begin with the prefix.
+func lowerCaseWithout(prefix string) func(*catalogs.Set, string) error {
+	return func(_ *catalogs.Set, text string) error {
+		return checkSpelling(text, text, strings.ToLower(strings.TrimPrefix(text, prefix)))
+	}
 }
 
 // checkArguments refuses a path that none of the rule's tools takes. Any path
 // passes if the rule names no tool, or one whose arguments are not all known.
-func (v *vocabulary) checkArguments(r *Rule) error {
+func checkArguments(tools *catalogs.Set, r *Rule) error {
 	var names []string
 	slugs := r.Slugs()
 	for _, slug := range slugs {
-		tool := v.tools.Tool(slug)
+		tool := tools.Tool(slug)
 		if tool == nil || tool.ArgumentNames() == nil {
 			return nil
 		}
@@ -222,26 +170,19 @@ func (v *vocabulary) checkArguments(r *Rule) error {
 }
 
 // checkPattern refuses a `like` that the attribute can never match.
-func (v *vocabulary) checkPattern(a *Attribute, pattern types.Pattern) error {
+func checkPattern(tools *catalogs.Set, a *Attribute, pattern types.Pattern) error {
 	matches := func(text string) bool { return pattern.Match(types.String(text)) }
 	neverInHost := func(r rune) bool { return r >= 'A' && r <= 'Z' || r == '/' || r > '~' }
 	switch written := string(pattern.MarshalCedar()); {
-	case a == Toolkit && !slices.ContainsFunc(v.toolkits(), matches):
+	case a == Toolkit && !slices.ContainsFunc(tools.NamedToolkits(), matches):
 		return badWord(written, "no toolkit is like %s", written)
 	case a.Origin == FromHost && strings.ContainsFunc(written, neverInHost):
 		return badWord(written, "no host is like %s: hosts are bare names, in lower case and punycode", written)
 	case a == Slug:
 		// A slug begins with its toolkit's name, so trying that toolkit first saves parsing the others.
-		toolkit, _, _ := strings.Cut(strings.ToLower(strings.Trim(written, `"*`)), "_")
-		if slices.Contains(v.tools.ToolkitNames(), toolkit) {
-			for tool := range v.tools.ToolsOf(toolkit) {
-				if matches(tool.Slug) {
-					return nil
-				}
-			}
-		}
-		for slug := range v.slugs {
-			if matches(slug) {
+		first, _, _ := strings.Cut(strings.ToLower(strings.Trim(written, `"*`)), "_")
+		for tool := range tools.ToolsOf(append([]string{first}, tools.NamedToolkits()...)...) {
+			if matches(tool.Slug) {
 				return nil
 			}
 		}
@@ -252,7 +193,7 @@ func (v *vocabulary) checkPattern(a *Attribute, pattern types.Pattern) error {
 
 func checkNoWildcard(literal, hint string) error {
 	if strings.Contains(literal, "*") {
-		return badWord(literal, "%q can never match, as * is no wildcard here: %s", literal, hint)
+		return fmt.Errorf("%q can never match, as * is no wildcard here: %s", literal, hint)
 	}
 	return nil
 }
@@ -260,8 +201,7 @@ func checkNoWildcard(literal, hint string) error {
 // checkSpelling refuses a literal whose part is not written the way requests will have it.
 func checkSpelling(literal, part, spelling string) error {
 	if part != spelling {
-		return badWord(literal, "%q can never match, did you mean %q?",
-			literal, strings.Replace(literal, part, spelling, 1))
+		return fmt.Errorf("%q can never match, did you mean %q?", literal, strings.Replace(literal, part, spelling, 1))
 	}
 	return checkNoWildcard(part, "list each value, or match a host with `context.host like`")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/pipeline"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/decode"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/enforce"
+	"github.com/firma-composio/caddy-firma/internal/policy"
 	"github.com/firma-composio/caddy-firma/internal/proxy/hosts"
 	"github.com/firma-composio/caddy-firma/internal/storage/keystore"
 	"github.com/firma-composio/caddy-firma/modules/app"
@@ -87,7 +88,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if len(h.Home) == 0 && h.Profile == policies.Assistant && len(h.Policies) == 0 {
 		return errors.New("profile assistant needs your own domains: add `home example.com`, or give run --home")
 	}
-	if len(h.Home) == 0 && site.Rules.Policy.Reads().Audience {
+	if len(h.Home) == 0 && site.Rules.Policy.Reads().Has(policy.FromAudience) {
 		site.Warn("the policy reads outside_recipients and there is no home, so everyone is outside")
 	}
 	for _, source := range sources {

@@ -54,7 +54,7 @@ func (r Rules) Judge(caller *identity.Capability, call *action.Call, view state.
 		}
 		r.nameUnlisted(step)
 		call.Refusal = cmp.Or(call.Refusal, step.Refusal)
-		if (reads.Seen || reads.Counts || r.Trial != nil) && step.IsComposio() && i+1 < len(call.Steps) {
+		if (reads.Has(policy.FromHistory) || r.Trial != nil) && step.IsComposio() && i+1 < len(call.Steps) {
 			history = history.After(&step.Action)
 		}
 	}
@@ -88,10 +88,10 @@ func (s *Stage) Run(x *exchange.Exchange) {
 	reads, hasSteps := s.Policy.Reads(), len(x.Call.Steps) > 0
 	x.Subject = state.Subject{
 		Agent: x.Caller.Agent, Session: x.Caller.Session, SessionExpires: x.Caller.Expires,
-		ComposioSession: x.Call.Session, HistoryUnused: !reads.Seen && !reads.Counts,
-		ReadsSeen: reads.Seen && hasSteps, ReadsCounts: reads.Counts && hasSteps,
+		ComposioSession: x.Call.Session, HistoryUnused: !reads.Has(policy.FromHistory),
+		ReadsSeen: reads.Has(policy.FromSeen) && hasSteps, ReadsCounts: reads.Has(policy.FromCounts) && hasSteps,
 		ReadsComposioSession: hasSteps && x.Call.Session != "" &&
-			(reads.ComposioSession || s.Memory != nil ||
+			(reads.Has(policy.FromComposioSession) || s.Memory != nil ||
 				x.Caller.LimitsAccounts() || x.Call.Steps[0].Slug == action.UpdateSession),
 	}
 	stops := s.Store.Stops()
@@ -106,7 +106,7 @@ func (s *Stage) Run(x *exchange.Exchange) {
 	if len(s.Inspectors) > 0 {
 		s.inspect(x)
 	}
-	observed := s.Memory != nil || needsObserving(s.Policy) || needsObserving(s.Trial)
+	observed := s.Memory != nil || s.eitherReads(policy.FromFindings|policy.FromAudience)
 	if observed {
 		s.observe(x)
 	}

@@ -19,13 +19,14 @@ func (s *Stage) Remember(secret keystore.Secret) error {
 	}
 	s.Memory = &learn.Memory{
 		Home: s.Home, Channels: analysis.Channels(s.Policy), Store: s.Store, Now: s.Now, Report: s.Report,
-		KeepsVisits: s.Policy.Reads().Visits || s.Trial != nil && s.Trial.Reads().Visits,
+		KeepsVisits: s.eitherReads(policy.FromVisits),
 	}
 	return s.Memory.UseSecret(secret)
 }
 
-func needsObserving(set *policy.Set) bool {
-	return set != nil && (set.Reads().Findings || set.Reads().Audience)
+// eitherReads reports whether the policy or the trial reads one of the origins.
+func (r Rules) eitherReads(origins policy.Origin) bool {
+	return r.Policy.Reads().Has(origins) || r.Trial != nil && r.Trial.Reads().Has(origins)
 }
 
 // observe gives each step its findings, link hosts and audience.
@@ -65,7 +66,7 @@ func (s *Stage) inspectBuiltin(x *exchange.Exchange, step *action.Step) {
 	report := inspect.JSON(text, inspect.Options{Kinds: inspect.AllKinds &^ s.Ignored, Links: true})
 	step.LinkHosts = slices.DeleteFunc(report.LinkHosts, s.Home.HasHost)
 	if report.Kinds != 0 {
-		step.Findings = slices.Compact(slices.Sorted(slices.Values(append(report.Kinds.Names(), step.Findings...))))
+		step.Findings = action.Union(report.Kinds.Names(), step.Findings)
 	}
 }
 

@@ -77,72 +77,43 @@ func (z *Analyzer) Forecast(agent string, a *action.Action) Forecast {
 
 // ForecastTool is Forecast for a catalog's tool, with the further effects that only some arguments have.
 func (z *Analyzer) ForecastTool(agent string, tool *catalogs.Tool) Forecast {
-	mildest, widest := actionOf(tool, action.Arguments{}), actionOf(tool, anyArguments)
-	least := z.Forecast(agent, mildest)
+	mildest, widest := tool.Action(action.Arguments{}), tool.Action(anyArguments)
+	least := z.Forecast(agent, &mildest)
 	if least.Decision == Never || len(widest.Also) == len(mildest.Also) {
 		return least
 	}
-	most := z.Forecast(agent, widest)
+	most := z.Forecast(agent, &widest)
 	if most.Decision == least.Decision {
 		return most
 	}
 	if least.Decision == Allowed {
 		least.Rules = nil
 	}
-	needs := append(union(least.Needs, most.Needs), "arguments")
-	return Forecast{Decision: Depends, Rules: union(least.Rules, most.Rules), Needs: needs}
+	needs := append(action.Union(least.Needs, most.Needs), "arguments")
+	return Forecast{Decision: Depends, Rules: action.Union(least.Rules, most.Rules), Needs: needs}
 }
 
 // anyArguments have every effect and reach that their tool can have.
 var anyArguments = action.Arguments{Unreadable: true}
 
-func actionOf(tool *catalogs.Tool, arguments action.Arguments) *action.Action {
-	return &action.Action{
-		Class: tool.Class, Also: tool.Effects(arguments),
-		Resource: tool.Resource, Toolkit: tool.Toolkit, Slug: tool.Slug, Tool: tool, Size: 1,
-	}
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
-// doubt is some rules that may or may not match, and the unknown attributes that would tell.
-type doubt struct {
-	rules []*policy.Rule
-	needs []*policy.Attribute
-}
-
-func (d *doubt) add(other doubt) {
-	d.rules, d.needs = append(d.rules, other.rules...), append(d.needs, other.needs...)
-}
-
-func (d *doubt) names() (needs []string) {
-	for _, a := range policy.Attributes {
-		if slices.Contains(d.needs, a) {
-			needs = append(needs, a.Name)
-		}
-	}
-	return needs
-}
-
 // forecast combines the candidates' results. For a request from a log, logged narrows them.
 func (w *walker) forecast(logged *Logged) Forecast {
-	var refusing, certain, mayLimit []*policy.Rule
-	var deciding, stepUps doubt
+	// The rules in deciding and stepUps may or may not match, and needs has the unknown attributes that would tell.
+	var refusing, certain, mayLimit, deciding, stepUps []*policy.Rule
+	needs := map[*policy.Rule][]*policy.Attribute{}
 	unpermitted := false
 	for range w.Classes {
-		var permits doubt
+		var permits []*policy.Rule
 		permitted := false
 		for _, r := range w.Candidates(w.unknown) {
 			result := w.match(r)
-			if logged != nil && len(w.missed) > 0 {
-				result = logged.narrow(r, w.Action, result)
+			if len(w.missed) > 0 {
+				result, needs[r] = logged.narrow(r, w.Action, result), append(needs[r], w.missed...)
 			}
 			if r.Effect == policy.EffectLimit && result.may(yes) {
 				mayLimit = append(mayLimit, r)
 			}
-			switch unsure := (doubt{[]*policy.Rule{r}, w.missed}); {
+			switch {
 			case result == no:
 			case result == fails, r.Effect == policy.EffectForbid && !result.may(no):
 				refusing = append(refusing, r)
@@ -150,22 +121,22 @@ func (w *walker) forecast(logged *Logged) Forecast {
 				certain = append(certain, r)
 				permitted = permitted || r.Effect == policy.EffectPermit
 			case r.Effect == policy.EffectStepUp && !result.may(fails):
-				stepUps.add(unsure)
+				stepUps = append(stepUps, r)
 			case r.Effect == policy.EffectLimit && !result.may(fails) && logged != nil:
 				// The log's reader counts limits, so MayLimit says all that it needs.
 			default:
 				if r.Effect == policy.EffectPermit && result.may(yes) {
-					permits.add(unsure)
+					permits = append(permits, r)
 				}
 				if r.Effect != policy.EffectPermit || result.may(fails) {
-					deciding.add(unsure)
+					deciding = append(deciding, r)
 				}
 			}
 		}
 		// A doubtful permit matters only where none is certain.
 		if !permitted {
-			unpermitted = unpermitted || permits.rules == nil
-			deciding.add(permits)
+			unpermitted = unpermitted || permits == nil
+			deciding = append(deciding, permits...)
 		}
 	}
 
@@ -176,14 +147,19 @@ func (w *walker) forecast(logged *Logged) Forecast {
 	f := Forecast{Limits: policy.Limits(certain), MayLimit: policy.Limits(mayLimit)}
 	held, limited := policy.Names(certain, policy.EffectStepUp), policy.Names(certain, policy.EffectLimit)
 	if held == nil { // likewise for a doubtful step-up
-		deciding.add(stepUps)
+		deciding = append(deciding, stepUps...)
 	}
 	switch {
 	case refusing != nil || unpermitted:
 		f.Decision, f.Rules = Never, policy.Names(policy.InOrder(refusing))
-	case deciding.rules != nil:
-		f.Decision, f.Rules = Depends, slices.Concat(policy.Names(policy.InOrder(deciding.rules)), held, limited)
-		f.Needs = deciding.names()
+	case deciding != nil:
+		deciding = policy.InOrder(deciding)
+		f.Decision, f.Rules = Depends, slices.Concat(policy.Names(deciding), held, limited)
+		for _, a := range policy.Attributes {
+			if slices.ContainsFunc(deciding, func(r *policy.Rule) bool { return slices.Contains(needs[r], a) }) {
+				f.Needs = append(f.Needs, a.Name)
+			}
+		}
 	case held != nil:
 		f.Decision, f.Rules = NeedsApproval, append(held, limited...)
 	case limited != nil:

@@ -3,7 +3,6 @@ package analysis
 import (
 	"slices"
 
-	"github.com/cedar-policy/cedar-go/types"
 	"github.com/cedar-policy/cedar-go/x/exp/ast"
 
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
@@ -13,23 +12,11 @@ import (
 // Record is a request as a log keeps it: without its arguments, fields, history or capability's session.
 type Record struct {
 	policy.Request
-	// User, Account and Session say how much is known of the action's fields of those names.
-	User, Account, Session Redaction
-	Logged                 Logged
+	// Hidden is those of the user, account and Composio session that had a value, which the action does not hold.
+	// Unlisted is those of them whose value is none of the policy's Selectors.
+	Hidden, Unlisted policy.Origin
+	Logged           Logged
 }
-
-// Redaction is how much a log hides of a user, account or session.
-type Redaction uint8
-
-// The redactions.
-const (
-	// Plain means that the action holds the value, or that there was none.
-	Plain Redaction = iota
-	// Hidden means that there was a value, and it could be anything.
-	Hidden
-	// Unlisted means that there was a value, and it is none of the policy's Selectors.
-	Unlisted
-)
 
 const (
 	selectors = policy.FromUser | policy.FromAccount | policy.FromSessionID
@@ -39,47 +26,13 @@ const (
 
 // ForecastRecord says what the policy makes of a request from a log, provided that no limit is spent.
 func (z *Analyzer) ForecastRecord(record Record) Forecast {
-	var hidden, unlisted policy.Origin
-	for origin, redaction := range map[policy.Origin]Redaction{
-		policy.FromUser: record.User, policy.FromAccount: record.Account, policy.FromSessionID: record.Session,
-	} {
-		if redaction != Plain {
-			hidden |= origin
-		}
-		if redaction == Unlisted {
-			unlisted |= origin
-		}
-	}
-	unknown := ^recorded | hidden
-	if record.Action.Session == "" && record.Session == Plain {
+	unknown := ^recorded | record.Hidden
+	if record.Action.Session == "" && !record.Hidden.Has(policy.FromSessionID) {
 		unknown &^= policy.FromCreator
 	}
 	w := z.walk(record.Request, unknown)
-	w.present, w.unlisted = hidden, unlisted
+	w.present, w.unlisted = record.Hidden, record.Unlisted
 	return w.forecast(&record.Logged)
-}
-
-// Selectors returns every user, account and Composio session that a rule compares with.
-func Selectors(set *policy.Set) []string {
-	return literals(set, func(a *policy.Attribute) bool { return a.Origin&selectors != 0 })
-}
-
-// literals returns the strings and entity ids that any rule compares the chosen attributes with.
-func literals(set *policy.Set, chosen func(*policy.Attribute) bool) (texts []string) {
-	for _, r := range set.Rules() {
-		ast.Inspect(ast.NewNode(r.Condition), func(node ast.IsNode) bool {
-			if c, ok := policy.AsComparison(node); ok && chosen(c.Subject.Attribute) {
-				for _, literal := range c.Literals {
-					if entity, ok := literal.(types.EntityUID); ok {
-						literal = entity.ID
-					}
-					texts = append(texts, literal.String())
-				}
-			}
-			return true
-		})
-	}
-	return texts
 }
 
 // Earlier is a policy that a log was written under, with the rules that the analysed policy still has.
@@ -117,10 +70,10 @@ type Logged struct {
 	Unheld bool
 }
 
-// narrow drops the results that the logged decision rules out.
+// narrow drops the results that the logged decision, if there is one, rules out.
 func (l *Logged) narrow(r *policy.Rule, a *action.Action, result results) results {
 	isForeign := func(name string) bool { return !slices.Contains(l.Earlier.names, name) }
-	if l.Earlier == nil || slices.ContainsFunc(l.Rules, isForeign) {
+	if l == nil || l.Earlier == nil || slices.ContainsFunc(l.Rules, isForeign) {
 		return result
 	}
 	name, unchanged := l.Earlier.unchanged[r]

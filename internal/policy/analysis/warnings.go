@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 
+	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/policy"
 )
@@ -27,7 +27,8 @@ func Warnings(set *policy.Set) (warnings []Warning) {
 	z := New(set)
 	// The empty host stands for all that no rule names.
 	resources := literals(set, func(a *policy.Attribute) bool { return a == policy.Resource })
-	hosts := union(slices.DeleteFunc(resources, func(r string) bool { return !policy.IsHostResource(r) }), []string{""})
+	resources = slices.DeleteFunc(resources, func(r string) bool { return !policy.IsHostResource(r) })
+	hosts := action.Union(resources, []string{""})
 	for _, r := range set.Rules() {
 		if why := z.whyIdle(r, hosts); why != "" {
 			warnings = append(warnings, Warning{Rule: r.Name, Place: r.Place, Why: why})
@@ -106,31 +107,19 @@ func (z *Analyzer) actions(r *policy.Rule, hosts []string) iter.Seq[*action.Acti
 				return
 			}
 		}
-		for _, slug := range slices.Sorted(maps.Keys(action.Lifecycle)) {
-			if !yield(new(action.OfLifecycle(slug))) {
-				return
-			}
-		}
-		for _, tool := range z.set.Tools().Placeholders() {
-			if !yield(actionOf(tool, anyArguments)) {
-				return
-			}
-		}
+		tools := z.set.Tools()
+		named, toolkits := tools.Placeholders(), policy.Required(policy.Toolkit, r.Terms()...)
 		if slugs := r.Slugs(); slugs != nil {
+			toolkits = nil
 			for _, slug := range slugs {
-				if tool := z.set.Tools().Resolve(slug); tool != nil && !yield(actionOf(tool, anyArguments)) {
-					return
-				}
+				named = append(named, cmp.Or(tools.Named(slug), tools.Resolve(slug)))
 			}
-			return
+		} else if toolkits == nil {
+			toolkits = tools.NamedToolkits()
 		}
-		toolkits := policy.Required(policy.Toolkit, r.Terms()...)
-		for _, toolkit := range z.set.Tools().ToolkitNames() {
-			if toolkits != nil && !slices.Contains(toolkits, toolkit) {
-				continue
-			}
-			for tool := range z.set.Tools().ToolsOf(toolkit) {
-				if !yield(actionOf(tool, anyArguments)) {
+		for _, some := range []iter.Seq[*catalogs.Tool]{slices.Values(named), tools.ToolsOf(toolkits...)} {
+			for tool := range some {
+				if tool != nil && !yield(new(tool.Action(anyArguments))) {
 					return
 				}
 			}

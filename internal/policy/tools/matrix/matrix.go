@@ -3,11 +3,10 @@ package matrix
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/firma-composio/caddy-firma/internal/composio"
+	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/enforce"
@@ -43,24 +42,20 @@ func At(rules enforce.Rules, caller *identity.Capability, at time.Time) []Row {
 	analyzer := analysis.New(rules.Policy)
 	analyzer.At = at
 	analyzer.User, analyzer.Attributes = caller.User, caller.Attributes
-	for _, tool := range append(slices.Collect(rules.Tools.Tools()), rules.Tools.Placeholders()...) {
-		mildest := composio.ActionOf(tool, action.Arguments{})
-		widest := composio.ActionOf(tool, action.Arguments{Unreadable: true})
-		rows = append(rows, bounded(rules, caller, &mildest, &widest, analyzer.ForecastTool(caller.Agent, tool)))
+	tools := slices.AppendSeq(rules.Tools.Placeholders(), rules.Tools.ToolsOf(rules.Tools.NamedToolkits()...))
+	for _, tool := range tools {
+		rows = append(rows, bounded(rules, caller, tool, analyzer.ForecastTool(caller.Agent, tool)))
 	}
-	for _, slug := range slices.Sorted(maps.Keys(action.Lifecycle)) {
-		a := action.OfLifecycle(slug)
-		rows = append(rows, bounded(rules, caller, &a, &a, analyzer.Forecast(caller.Agent, &a)))
-	}
-	slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(a.Toolkit, b.Toolkit) })
+	slices.SortFunc(rows, func(a, b Row) int {
+		return cmp.Or(cmp.Compare(a.Toolkit, b.Toolkit), cmp.Compare(a.Slug, b.Slug))
+	})
 	return rows
 }
 
-// bounded narrows the policy's forecast by the capability, given the calls with the fewest and the most effects.
-func bounded(
-	rules enforce.Rules, caller *identity.Capability, mildest, widest *action.Action, f analysis.Forecast,
-) Row {
-	row := Row{Toolkit: widest.Toolkit, Slug: widest.Slug, Class: widest.Class, Also: widest.Also, Forecast: f}
+// bounded narrows the policy's forecast by the capability, for the calls with the fewest and the most effects.
+func bounded(rules enforce.Rules, caller *identity.Capability, tool *catalogs.Tool, f analysis.Forecast) Row {
+	mildest, widest := new(tool.Action(action.Arguments{})), new(tool.Action(action.Arguments{Unreadable: true}))
+	row := Row{Toolkit: tool.Toolkit, Slug: tool.Slug, Class: tool.Class, Also: widest.Also, Forecast: f}
 	if refusal := cmp.Or(caller.Check(mildest), enforce.CheckRoute(caller, mildest)); refusal != nil {
 		row.Forecast, row.Capability = analysis.Forecast{Decision: analysis.Never}, refusal.Why
 		return row

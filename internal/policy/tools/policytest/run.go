@@ -142,7 +142,7 @@ func rulesBehind(got simulate.Result) (rules []string) {
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(rules)))
+	return action.Union(rules)
 }
 
 func byRules(rules []string) string {

@@ -20,17 +20,20 @@ func CodeOf(e *audit.Event) action.Code {
 	return action.Code(strings.TrimPrefix(e.Reason, audit.MonitorPrefix))
 }
 
+// effects has each reason that a policy can give, with the effect of the rules
+// that the event then names. It is empty for rules that failed.
+var effects = map[action.Code]policy.Effect{
+	"": policy.EffectPermit, action.BatchAtomicity: policy.EffectPermit,
+	action.PolicyDenied: policy.EffectForbid, action.LimitExceeded: policy.EffectLimit,
+	action.ApprovalPending: policy.EffectStepUp, action.ApprovalRejected: policy.EffectStepUp,
+	action.TooManyPending: policy.EffectStepUp, action.PolicyError: "", action.MalformedPayload: "",
+}
+
 // DecidedByPolicy reports whether the policy decided the action, so that another policy could decide otherwise.
 func DecidedByPolicy(e *audit.Event) bool {
-	switch CodeOf(e) {
-	case "", action.BatchAtomicity, action.PolicyDenied, action.PolicyError, action.LimitExceeded,
-		action.ApprovalPending, action.ApprovalRejected, action.TooManyPending:
-		return e.Class.Valid()
-	case action.MalformedPayload: // from a rule that met a key in the wrong case, if it names one
-		return len(e.Policies) > 0 && e.Class.Valid()
-	default:
-		return false
-	}
+	_, decided := effects[CodeOf(e)]
+	// A payload is malformed to the policy only if a rule met a key in the wrong case.
+	return decided && e.Class.Valid() && (CodeOf(e) != action.MalformedPayload || len(e.Policies) > 0)
 }
 
 // ActionOf returns the action that the event records, without its selectors.
@@ -42,22 +45,14 @@ func ActionOf(e *audit.Event) action.Action {
 	return a
 }
 
-// outcomeOf returns what became of the action.
-func outcomeOf(e *audit.Event) Outcome {
-	if e.Decision == audit.WouldDeny {
-		return Sent
-	}
-	return recorded(e).outcome
-}
-
 // recorded returns what the proxy made of the action, apart from its siblings and from monitor mode.
 func recorded(e *audit.Event) result {
 	switch code := CodeOf(e); {
 	case code == "" && e.Approval != nil:
 		return result{outcome: Held}
-	case code == "", code == action.BatchAtomicity:
+	case effects[code] == policy.EffectPermit:
 		return result{outcome: Sent, rules: e.Policies}
-	case code == action.ApprovalPending, code == action.ApprovalRejected, code == action.TooManyPending:
+	case effects[code] == policy.EffectStepUp:
 		return result{outcome: Held, rules: e.Policies}
 	default:
 		return result{outcome: Refused, code: code, rules: e.Policies}
@@ -76,16 +71,6 @@ func loggedDecision(e *audit.Event, earlier *analysis.Earlier) analysis.Logged {
 	if earlier == nil || len(e.Policies) >= maxNamed {
 		return analysis.Logged{}
 	}
-	p := analysis.Logged{Earlier: earlier, Rules: e.Policies}
-	switch CodeOf(e) {
-	case "", action.BatchAtomicity:
-		p.Effect, p.Unheld = policy.EffectPermit, e.Decision == audit.Allow && e.Approval == nil
-	case action.PolicyDenied:
-		p.Effect = policy.EffectForbid
-	case action.ApprovalPending, action.ApprovalRejected, action.TooManyPending:
-		p.Effect = policy.EffectStepUp
-	case action.LimitExceeded:
-		p.Effect = policy.EffectLimit
-	}
-	return p
+	unheld := e.Decision == audit.Allow && e.Approval == nil
+	return analysis.Logged{Earlier: earlier, Rules: e.Policies, Effect: effects[CodeOf(e)], Unheld: unheld}
 }

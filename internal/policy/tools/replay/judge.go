@@ -9,8 +9,8 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/policy/analysis"
 )
 
-// maxDecisions bounds the memory for logs in which few events are alike.
-const maxDecisions = 1 << 16
+// maxForecasts bounds the memory for logs in which few events are alike.
+const maxForecasts = 1 << 16
 
 // judge asks the policy about events, once for all that are alike.
 type judge struct {
@@ -19,33 +19,23 @@ type judge struct {
 	earlier  map[string]*analysis.Earlier
 	// literals gives the policy's own words for the digests that they have.
 	literals  map[string]string
-	decisions map[likeness]*decision
-	asked     []byte
+	forecasts map[question]*analysis.Forecast
 }
 
-// decision is the policy's word on an action, and the result that follows unless a limit is spent.
-type decision struct {
-	analysis.Forecast
-	result result
-}
-
-// likeness is all that a decision depends on, but the time.
-type likeness struct {
-	texts                  string
-	user, account, session selector
-	index, size            int
-	approved               bool
-}
-
-type selector struct {
-	value     string
-	redaction analysis.Redaction
+// question is all that a forecast depends on, but the time.
+type question struct {
+	agent, resource, reason, policyDigest string
+	classes, rules                        string
+	user, account, session                string
+	hidden, unlisted                      policy.Origin
+	index, size                           int
+	approved                              bool
 }
 
 func newJudge(options Options) judge {
 	j := judge{
-		Options: options, analyzer: analysis.New(options.Policy),
-		earlier: map[string]*analysis.Earlier{}, literals: map[string]string{}, decisions: map[likeness]*decision{},
+		Options: options, analyzer: analysis.New(options.Policy), earlier: map[string]*analysis.Earlier{},
+		literals: map[string]string{}, forecasts: map[question]*analysis.Forecast{},
 	}
 	for _, set := range append([]*policy.Set{options.Policy}, options.Earlier...) {
 		if j.earlier[set.Digest()] == nil {
@@ -62,70 +52,64 @@ func newJudge(options Options) judge {
 	return j
 }
 
-func (j *judge) selector(e *audit.Event, written string) selector {
-	if !strings.HasPrefix(written, audit.DigestPrefix) {
-		return selector{value: written}
-	}
-	if literal, ok := j.literals[written]; ok {
-		return selector{value: literal}
-	}
-	// Under another installation's key, no digest would match and each would pass for a stranger's.
-	if _, isOurs := j.Signers[e.Key]; isOurs && j.Selectors != nil {
-		return selector{redaction: analysis.Unlisted}
-	}
-	return selector{redaction: analysis.Hidden}
-}
-
-func (j *judge) rule(e *audit.Event) *decision {
-	j.asked = j.asked[:0]
-	add := func(text string) { j.asked = append(append(j.asked, text...), 0xff) } // a byte that is never in UTF-8
-	for _, text := range [...]string{e.Agent, string(e.Class), e.Resource, e.Reason, e.PolicyDigest} {
-		add(text)
+func (j *judge) question(e *audit.Event) question {
+	q := question{
+		agent: e.Agent, resource: e.Resource, reason: e.Reason, policyDigest: e.PolicyDigest, classes: string(e.Class),
+		rules: strings.Join(e.Policies, "\n"), index: e.BatchIndex, size: e.BatchSize, approved: e.Approval != nil,
 	}
 	for _, class := range e.Also {
-		add(string(class))
+		q.classes += " " + string(class)
 	}
-	add("")
-	for _, name := range e.Policies {
-		add(name)
+	reveal := func(origin policy.Origin, written string) string {
+		if !strings.HasPrefix(written, audit.DigestPrefix) {
+			return written
+		}
+		literal, listed := j.literals[written]
+		if !listed {
+			q.hidden |= origin
+		}
+		return literal
 	}
-	key := likeness{
-		texts: string(j.asked), user: j.selector(e, e.User),
-		account: j.selector(e, e.Account), session: j.selector(e, e.Session),
-		index: e.BatchIndex, size: e.BatchSize, approved: e.Approval != nil,
+	q.user, q.account = reveal(policy.FromUser, e.User), reveal(policy.FromAccount, e.Account)
+	q.session = reveal(policy.FromSessionID, e.Session)
+	// Under another installation's key, no digest would match and each would pass for a stranger's.
+	if _, isOurs := j.Signers[e.Key]; isOurs && j.Selectors != nil {
+		q.unlisted = q.hidden
 	}
-	if known := j.decisions[key]; known != nil {
-		return known
-	}
-
-	a := ActionOf(e)
-	a.User = key.user.value
-	a.Account = key.account.value
-	a.Session = key.session.value
-	judged := j.analyzer.ForecastRecord(analysis.Record{
-		Request: policy.Request{Agent: e.Agent, Time: e.Time, Action: &a},
-		User:    key.user.redaction, Account: key.account.redaction, Session: key.session.redaction,
-		Logged: loggedDecision(e, j.earlier[e.PolicyDigest]),
-	})
-	r := &decision{judged, resultOf(judged)}
-	if len(j.decisions) == maxDecisions {
-		clear(j.decisions)
-	}
-	if !j.Policy.Reads().Time {
-		j.decisions[key] = r
-	}
-	return r
+	return q
 }
 
-func resultOf(r analysis.Forecast) result {
-	v := result{outcome: Sent, rules: r.Rules, joined: strings.Join(r.Rules, "\n")}
-	switch r.Decision {
-	case analysis.Never:
-		v.outcome, v.code = Refused, action.PolicyDenied
-	case analysis.Depends:
-		v.outcome, v.needs = CannotTell, r.Needs
-	case analysis.NeedsApproval:
-		v.outcome = Held
+func (j *judge) forecast(e *audit.Event) *analysis.Forecast {
+	q := j.question(e)
+	if known := j.forecasts[q]; known != nil {
+		return known
 	}
-	return v
+	a := ActionOf(e)
+	a.User, a.Account = q.user, q.account
+	a.Session = q.session
+	f := j.analyzer.ForecastRecord(analysis.Record{
+		Request: policy.Request{Agent: e.Agent, Time: e.Time, Action: &a},
+		Hidden:  q.hidden, Unlisted: q.unlisted, Logged: loggedDecision(e, j.earlier[e.PolicyDigest]),
+	})
+	if len(j.forecasts) == maxForecasts {
+		clear(j.forecasts)
+	}
+	if !j.Policy.Reads().Has(policy.FromClock) {
+		j.forecasts[q] = &f
+	}
+	return &f
+}
+
+// resultOf returns what follows from a forecast, unless a limit is spent.
+func resultOf(f *analysis.Forecast) result {
+	switch f.Decision {
+	case analysis.Never:
+		return result{outcome: Refused, code: action.PolicyDenied, rules: f.Rules}
+	case analysis.Depends:
+		return result{outcome: CannotTell, rules: f.Rules, needs: f.Needs}
+	case analysis.NeedsApproval:
+		return result{outcome: Held, rules: f.Rules}
+	default:
+		return result{outcome: Sent, rules: f.Rules}
+	}
 }

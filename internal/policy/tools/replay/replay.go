@@ -41,8 +41,10 @@ type request struct {
 	time      time.Time
 	// approved says that a person let it go, and free that it cost no limit.
 	approved, free bool
-	was            Outcome
-	steps          []step
+	// beyondPolicy says that one of its actions is refused under any policy.
+	beyondPolicy bool
+	was          Outcome
+	steps        []step
 }
 
 // step is one action, and what the policy makes of it apart from its siblings.
@@ -50,9 +52,7 @@ type step struct {
 	resource string
 	// monitored says that only monitor mode let it through.
 	monitored bool
-	// decision is nil where the policy has no say.
-	decision *decision
-	// limits and mayLimit are the decision's, with the counts of this action's user and account.
+	// limits and mayLimit are the forecast's, with the counts of this action's user and account.
 	limits, mayLimit []action.Limit
 	result
 }
@@ -61,8 +61,6 @@ type result struct {
 	outcome      Outcome
 	code         action.Code
 	rules, needs []string
-	// joined is rules as one string, where that has been worked out already.
-	joined string
 }
 
 // New starts a replay.
@@ -85,17 +83,19 @@ func (r *Replay) Add(e *audit.Event) {
 			free: spendsNothing(e), was: Sent, steps: r.latest.steps,
 		}
 	}
-	r.latest.was = worse(r.latest.was, outcomeOf(e))
 	s := step{resource: e.Resource, monitored: e.Decision == audit.WouldDeny, result: recorded(e)}
+	if !s.monitored {
+		r.latest.was = worse(r.latest.was, s.outcome)
+	}
 	if DecidedByPolicy(e) {
-		s.decision = r.judge.rule(e)
-		s.limits, s.mayLimit = countsOf(e, s.decision.Limits), countsOf(e, s.decision.MayLimit)
+		f := r.judge.forecast(e)
+		s.limits, s.mayLimit = countsOf(e, f.Limits), countsOf(e, f.MayLimit)
 		// What this very policy said of the whole request is better than no answer.
-		if s.decision.Decision != analysis.Depends || e.PolicyDigest != r.judge.Policy.Digest() {
-			s.result = s.decision.result
+		if f.Decision != analysis.Depends || e.PolicyDigest != r.judge.Policy.Digest() {
+			s.result = resultOf(f)
 		}
 	} else {
-		s.outcome = Refused
+		s.outcome, r.latest.beyondPolicy = Refused, true
 	}
 	r.latest.steps = append(r.latest.steps, s)
 }

@@ -76,7 +76,6 @@ type tally struct {
 
 func (t *tally) count(q *request) {
 	now := q.outcome()
-	beyondPolicy := slices.ContainsFunc(q.steps, func(s step) bool { return s.decision == nil })
 	for i := range q.steps {
 		s := &q.steps[i]
 		switch t.Actions++; {
@@ -87,7 +86,7 @@ func (t *tally) count(q *request) {
 			continue
 		case now == CannotTell:
 			t.CannotTell++
-		case beyondPolicy:
+		case q.beyondPolicy:
 			t.BeyondPolicy++
 		default:
 			t.Changed++
@@ -96,14 +95,11 @@ func (t *tally) count(q *request) {
 		if v.outcome != now {
 			v = result{code: action.BatchAtomicity}
 		}
-		if v.joined == "" {
-			v.joined = strings.Join(v.rules, "\n")
-		}
-		key := groupKey{q.was, now, beyondPolicy, v.code, q.agent, s.resource, v.joined}
+		key := groupKey{q.was, now, q.beyondPolicy, v.code, q.agent, s.resource, strings.Join(v.rules, "\n")}
 		group := t.groups[key]
 		if group == nil {
 			group = &Change{
-				Was: q.was, Now: now, BeyondPolicy: beyondPolicy, Agent: q.agent, Resource: s.resource,
+				Was: q.was, Now: now, BeyondPolicy: q.beyondPolicy, Agent: q.agent, Resource: s.resource,
 				Reason: v.code, Rules: v.rules, Needs: v.needs,
 			}
 			t.groups[key] = group

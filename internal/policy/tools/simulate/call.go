@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -17,7 +16,6 @@ import (
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/composio"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
-	"github.com/firma-composio/caddy-firma/internal/spelling"
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
@@ -188,17 +186,11 @@ func (r *Request) route(c Call) (err error) {
 
 // Known returns the action of a tool called without arguments, or of one of Composio's routes.
 func (e Engine) Known(slug string) (action.Action, error) {
-	if tool := e.Rules.Tools.Tool(slug); tool != nil {
-		return composio.ActionOf(tool, action.Arguments{}), nil
+	tools := e.Rules.Tools
+	if tool := tools.Named(slug); tool != nil {
+		return tool.Action(action.Arguments{}), nil
 	}
-	if action.Lifecycle[slug] != "" {
-		return action.OfLifecycle(slug), nil
-	}
-	slugs := slices.Sorted(maps.Keys(action.Lifecycle))
-	for tool := range e.Rules.Tools.Tools() {
-		slugs = append(slugs, tool.Slug)
-	}
-	return action.Action{}, cmp.Or(e.Rules.Tools.CheckPinned(slug), spelling.Unknown("tool", slug, slugs))
+	return action.Action{}, tools.UnknownTool(slug, tools.NamedToolkits()...)
 }
 
 // Misspelling names the nearest tool to the first unknown one in the result, or is empty.

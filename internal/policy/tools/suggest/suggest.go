@@ -146,9 +146,6 @@ func (d *Draft) exists(a action.Action) bool {
 	if !a.IsComposio() {
 		return policy.IsHostResource(a.Resource) && len(a.Also) == 0
 	}
-	if a.Toolkit == action.LifecycleToolkit && action.Lifecycle[a.Slug] == a.Class {
-		return len(a.Also) == 0
-	}
 	tool := d.tools.ResolveResource(a.Resource)
 	if !d.tools.CanName(a.Resource) || tool.Class != a.Class {
 		return false
@@ -157,13 +154,10 @@ func (d *Draft) exists(a action.Action) bool {
 	return !slices.ContainsFunc(a.Also, func(class action.Class) bool { return !slices.Contains(effects, class) })
 }
 
-// errNoActions means that there is nothing to base a policy on.
-var errNoActions = errors.New("the log holds no actions")
-
 // Suggest writes the policy, and makes sure that it loads.
 func (d *Draft) Suggest() (Suggestion, error) {
 	if d.first.IsZero() {
-		return Suggestion{}, errNoActions
+		return Suggestion{}, errors.New("the log holds no actions")
 	}
 	s := Suggestion{Covered: d.covered, Permits: d.permits()}
 	for gap, count := range d.gaps {
@@ -191,7 +185,7 @@ func (d *Draft) permits() (permits []Permit) {
 		}
 		p, u := &permits[len(permits)-1], d.usage[key]
 		p.Uses, p.Caution = append(p.Uses, u.Use), cmp.Or(p.Caution, caution(key.class, key.resource))
-		p.Overrides = slices.Compact(slices.Sorted(slices.Values(append(p.Overrides, u.overrides...))))
+		p.Overrides = action.Union(p.Overrides, u.overrides)
 	}
 	return permits
 }

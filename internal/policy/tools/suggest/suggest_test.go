@@ -11,7 +11,6 @@ import (
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/audit"
-	"github.com/firma-composio/caddy-firma/internal/composio"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/policy"
 	"github.com/firma-composio/caddy-firma/internal/policy/analysis"
@@ -35,7 +34,7 @@ func TestPermitsWhatWasSeenAndNothingElse(t *testing.T) {
 		}
 		var actions []action.Action
 		for tool := range tools.Tools() {
-			actions = append(actions, composio.ActionOf(tool, action.Arguments{Unreadable: dice.IntN(2) == 0}))
+			actions = append(actions, tool.Action(action.Arguments{Unreadable: dice.IntN(2) == 0}))
 		}
 		for slug := range action.Lifecycle {
 			actions = append(actions, action.OfLifecycle(slug))
