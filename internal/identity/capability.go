@@ -55,6 +55,8 @@ type Capability struct {
 	bounds []bound
 	// recheck is when an issuer's token must be verified anew.
 	recheck time.Time
+	// signer is that of the directory which identified the caller.
+	signer *Signer
 }
 
 type bound struct {

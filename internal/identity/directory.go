@@ -84,7 +84,7 @@ func NewDirectory(agents []Agent, requireIdentity bool, signer *Signer) (*Direct
 			digest := sha256.Sum256([]byte(agent.Secret))
 			d.bySecret[digest] = append(d.bySecret[digest], c)
 		}
-		d.agents[agent.Name] = c
+		c.signer, d.agents[agent.Name] = signer, c
 	}
 	if len(agents) > 0 || requireIdentity {
 		return d, nil

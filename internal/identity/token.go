@@ -59,13 +59,14 @@ type claims struct {
 // Signer signs and reads the tokens of one deployment.
 type Signer struct {
 	key        ed25519.PrivateKey
+	mcpKey     keystore.Secret
 	deployment func() (string, error)
 }
 
 // NewSigner returns the signer whose Ed25519 seed is the secret. Proxies that share Caddy's storage
 // share the seed but not their revocations, so a token also names its deployment, as its issuer.
 func NewSigner(seed keystore.Secret, deployment func() (id string, err error)) *Signer {
-	return &Signer{ed25519.NewKeyFromSeed(seed[:]), deployment}
+	return &Signer{ed25519.NewKeyFromSeed(seed[:]), seed.Derive("firma/mcp-session/v1"), deployment}
 }
 
 // ErrNoDeployment means that the state store could not give the deployment's id.
@@ -166,7 +167,7 @@ func (d *Directory) capability(t Token) (*Capability, error) {
 		return nil, errNotOurs // or removing an agent would free its tokens of the block's bounds
 	}
 	c.TokenID, c.Expires = t.ID, t.Expires
-	c.Issued = t.Issued
+	c.Issued, c.signer = t.Issued, d.signer
 	return c, nil
 }
 

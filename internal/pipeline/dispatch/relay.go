@@ -63,6 +63,7 @@ func (s *Stage) relay(x *exchange.Exchange, response *http.Response) {
 
 func (s *Stage) writeHeader(x *exchange.Exchange, response *http.Response) {
 	netutil.StripHops(response.Header, false)
+	signMCPSession(x, response.Header)
 	if x.Gateway != "" {
 		adaptToGateway(x, response.Header)
 	}

@@ -26,6 +26,7 @@ func (s *Stage) outgoing(x *exchange.Exchange) *http.Request {
 	if key != "" && x.Admission.WithKey && overTLS && takesKey {
 		injectKey(header, x.Target.Host, key)
 	}
+	restoreMCPSession(x, header)
 	if header["User-Agent"] == nil {
 		header["User-Agent"] = noUserAgent
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/composio"
 	"github.com/firma-composio/caddy-firma/internal/identity"
+	"github.com/firma-composio/caddy-firma/internal/mcp"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 	"github.com/firma-composio/caddy-firma/internal/state"
@@ -24,6 +25,8 @@ var (
 		"give that user's id as user_id, or as user_ids in a listing")
 	otherSession = notUsers("the session is not known to be that user's",
 		"create a session for that user through the proxy")
+	otherMCPSession = notUsers("the MCP session was not opened for that user",
+		"start a new MCP session with this credential")
 	otherAccount = notUsers("the account is not known to be that user's",
 		"list the user's connected accounts with user_ids, and name one of those or none")
 	handingOver = notUsers("this setting could make the session act for another",
@@ -94,7 +97,7 @@ func namedUser(call *action.Call, session *state.Session) string {
 func (s *Stage) bindToUser(x *exchange.Exchange) {
 	call := &x.Call
 	if call.Refusal == nil {
-		refusal := checkUser(x.Caller.User, call, x.View.Session)
+		refusal := cmp.Or(checkUser(x.Caller.User, call, x.View.Session), checkMCPSession(x))
 		if refusal == nil {
 			refusal = s.checkOwner(x)
 		}
@@ -141,6 +144,23 @@ func checkUser(user string, call *action.Call, session *state.Session) *action.R
 	default:
 		return projectWide
 	}
+}
+
+// checkMCPSession refuses an MCP session that the proxy did not give to the caller's user.
+func checkMCPSession(x *exchange.Exchange) *action.Refusal {
+	if x.Call.Via == action.ViaHost {
+		return nil
+	}
+	isOthers := func(signed string) bool {
+		_, isOwn := x.Caller.OwnMCPSession(signed)
+		return signed != "" && !isOwn
+	}
+	for name, values := range x.Request.Header {
+		if composio.SameHeader(name, mcp.SessionHeader) && slices.ContainsFunc(values, isOthers) {
+			return otherMCPSession
+		}
+	}
+	return nil
 }
 
 // needsAccount is for an action that shows its user only by its account, which checkOwner then checks.
