@@ -15,9 +15,13 @@ const (
 	RevokePath       = "/firma/tokens/revoke"
 	ResetSessionPath = "/firma/sessions/reset"
 	// ApprovalsPath lists; ApprovalsPath/{id}/approve and /reject decide. All need an approver's bearer token.
-	ApprovalsPath  = "/firma/approvals"
-	CheckpointPath = "/firma/audit/checkpoint"
-	RotateKeyPath  = "/firma/audit/rotate-key"
+	ApprovalsPath = "/firma/approvals"
+	// RecentApprovalsPath lists the latest requests that were decided or have expired.
+	RecentApprovalsPath = ApprovalsPath + "/recent"
+	// StandingApprovalsPath lists standing approvals, and StandingApprovalsPath/{id}/revoke ends one.
+	StandingApprovalsPath = ApprovalsPath + "/standing"
+	CheckpointPath        = "/firma/audit/checkpoint"
+	RotateKeyPath         = "/firma/audit/rotate-key"
 )
 
 // Status describes a serving proxy.

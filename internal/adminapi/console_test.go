@@ -11,7 +11,8 @@ func TestConsoleURL(t *testing.T) {
 		"unix//run/firma:1":     "",
 		"unix//run/firma/admin": "",
 	} {
-		if got, ok := ConsoleURL(address, "t"); got != want || ok != (want != "") {
+		hostPort, ok := Reachable("unix//run/other", address)
+		if got := ConsoleURL(hostPort, "t"); ok != (want != "") || ok && got != want {
 			t.Errorf("%s: got %q, want %q", address, got, want)
 		}
 	}

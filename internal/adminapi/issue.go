@@ -5,7 +5,15 @@ import (
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/identity"
 )
+
+// Issue signs the token that the request asks for.
+func (r TokenRequest) Issue(directory *identity.Directory) (issued IssuedToken, err error) {
+	lifetime := time.Duration(min(max(r.TTLSeconds, 0), 1<<32)) * time.Second
+	issued.Secret, issued.Token, err = directory.Issue(r.Agent, r.Session, r.Rights, lifetime)
+	return issued, err
+}
 
 // Event describes the issue of a token for the log. It holds nothing of the secret.
 func (t *IssuedToken) Event(by string) audit.Event {

@@ -5,7 +5,6 @@ import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
-	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/cli/approvalcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/auditcmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/catalogcmd"
@@ -20,7 +19,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
 	"github.com/firma-composio/caddy-firma/internal/cli/tokencmd"
 	"github.com/firma-composio/caddy-firma/internal/cli/usage"
-	"github.com/firma-composio/caddy-firma/internal/storage/keystore"
 	"github.com/firma-composio/caddy-firma/internal/telemetry/version"
 )
 
@@ -48,7 +46,7 @@ func mount(firma *cobra.Command) {
 		tokencmd.Token(), tokencmd.Session(),
 		pausecmd.Pause(), pausecmd.Resume(),
 		statuscmd.Status(), statuscmd.Console(),
-		auditcmd.Command(auditEnv),
+		auditcmd.Command(),
 		catalogcmd.Command(),
 		policycmd.Command(),
 		versionCommand(),
@@ -67,29 +65,4 @@ func versionCommand() *cobra.Command {
 		return term.Print(cmd, *asJSON, map[string]string{"version": version.Version}, version.Version)
 	}
 	return cmd
-}
-
-var auditEnv = auditcmd.Env{
-	Storage: func(cmd *cobra.Command) (keystore.Storage, error) {
-		p, err := project.Of(cmd)
-		if err != nil {
-			return nil, err
-		}
-		return p.Storage(cmd.Context())
-	},
-	DefaultDir: func(cmd *cobra.Command) (string, error) {
-		p, err := project.Of(cmd)
-		if err != nil {
-			return "", err
-		}
-		return p.Audit.Folder()
-	},
-	RotateKey: func(cmd *cobra.Command) (string, error) {
-		_, admin, err := project.AdminOf(cmd)
-		if err != nil {
-			return "", err
-		}
-		key, err := project.Post[adminapi.Key](cmd.Context(), admin, adminapi.RotateKeyPath, struct{}{})
-		return key.ID, err
-	},
 }

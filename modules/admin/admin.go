@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/firma-composio/caddy-firma/internal/adminapi"
+	"github.com/firma-composio/caddy-firma/internal/approval"
 	"github.com/firma-composio/caddy-firma/modules/app"
 )
 
@@ -30,16 +31,16 @@ func (*API) Routes() []caddy.AdminRoute {
 		route("GET "+adminapi.StatusPath, func(site *app.Site, r *http.Request) (adminapi.Status, error) {
 			return site.Status(r.Context()), nil
 		}),
-		route("POST "+adminapi.TokensPath, issueToken),
-		route("POST "+adminapi.RevokePath, revokeToken),
-		route("POST "+adminapi.PausePath, changePause((*app.Site).Pause)),
-		route("POST "+adminapi.ResumePath, changePause((*app.Site).Resume)),
-		route("POST "+adminapi.ResetSessionPath, resetSession),
-		approverRoute("GET "+adminapi.ApprovalsPath, listApprovals),
+		route("POST "+adminapi.TokensPath, withBody(issueToken)),
+		route("POST "+adminapi.RevokePath, withBody(revokeToken)),
+		route("POST "+adminapi.PausePath, withBody(changePause((*app.Site).Pause))),
+		route("POST "+adminapi.ResumePath, withBody(changePause((*app.Site).Resume))),
+		route("POST "+adminapi.ResetSessionPath, withBody(resetSession)),
+		approverRoute("GET "+adminapi.ApprovalsPath, list((*approval.Service).Pending)),
 		approverRoute("GET "+adminapi.ApprovalsPath+"/{id}", findApproval),
 		approverRoute("POST "+adminapi.ApprovalsPath+"/{id}/{decision}", decideApproval),
-		approverRoute("GET "+adminapi.RecentApprovalsPath, listRecent),
-		approverRoute("GET "+adminapi.StandingApprovalsPath, listStanding),
+		approverRoute("GET "+adminapi.RecentApprovalsPath, list((*approval.Service).Recent)),
+		approverRoute("GET "+adminapi.StandingApprovalsPath, list((*approval.Service).Standing)),
 		approverRoute("POST "+adminapi.StandingApprovalsPath+"/{id}/revoke", revokeStanding),
 		route("POST "+adminapi.CheckpointPath, func(site *app.Site, r *http.Request) (adminapi.Checkpoint, error) {
 			note, err := site.Log.Checkpoint(r.Context())
@@ -92,11 +93,18 @@ func unavailable(err error) error {
 	return failure(http.StatusServiceUnavailable, err)
 }
 
-func readBody[Body any](r *http.Request) (body Body, err error) {
-	if err := json.UnmarshalRead(io.LimitReader(r.Body, 1<<20), &body, json.RejectUnknownMembers(true)); err != nil {
-		return body, failure(http.StatusBadRequest, err)
+// withBody decodes a request's body for a route that takes one.
+func withBody[Body, Result any](
+	serve func(*app.Site, *http.Request, Body) (Result, error),
+) func(*app.Site, *http.Request) (Result, error) {
+	return func(site *app.Site, r *http.Request) (result Result, err error) {
+		var body Body
+		err = json.UnmarshalRead(io.LimitReader(r.Body, 1<<20), &body, json.RejectUnknownMembers(true))
+		if err != nil {
+			return result, failure(http.StatusBadRequest, err)
+		}
+		return serve(site, r, body)
 	}
-	return body, nil
 }
 
 // Interface guards

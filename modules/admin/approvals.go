@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -38,20 +39,14 @@ func approverRoute[Result any](
 	})
 }
 
-func listApprovals(s *approval.Service, r *http.Request, _ string) ([]approval.Request, error) {
-	return s.Pending(r.Context())
+func list[Item any](
+	items func(*approval.Service, context.Context) ([]Item, error),
+) func(*approval.Service, *http.Request, string) ([]Item, error) {
+	return func(s *approval.Service, r *http.Request, _ string) ([]Item, error) { return items(s, r.Context()) }
 }
 
 func findApproval(s *approval.Service, r *http.Request, _ string) (approval.Request, error) {
 	return s.Find(r.Context(), r.PathValue("id"))
-}
-
-func listRecent(s *approval.Service, r *http.Request, _ string) ([]approval.Request, error) {
-	return s.Recent(r.Context())
-}
-
-func listStanding(s *approval.Service, r *http.Request, _ string) ([]approval.Standing, error) {
-	return s.Standing(r.Context())
 }
 
 func revokeStanding(s *approval.Service, r *http.Request, name string) (approval.Standing, error) {

@@ -21,12 +21,8 @@ func actor(site *app.Site, r *http.Request) string {
 
 func changePause(
 	change func(*app.Site, context.Context, string, state.Scope) error,
-) func(*app.Site, *http.Request) (adminapi.Pauses, error) {
-	return func(site *app.Site, r *http.Request) (pauses adminapi.Pauses, err error) {
-		request, err := readBody[adminapi.Scope](r)
-		if err != nil {
-			return pauses, err
-		}
+) func(*app.Site, *http.Request, adminapi.Scope) (adminapi.Pauses, error) {
+	return func(site *app.Site, r *http.Request, request adminapi.Scope) (pauses adminapi.Pauses, err error) {
 		scope, err := request.Check()
 		if err != nil {
 			return pauses, failure(http.StatusBadRequest, err)

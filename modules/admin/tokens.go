@@ -16,31 +16,23 @@ import (
 	"github.com/firma-composio/caddy-firma/modules/app"
 )
 
-// readTokenRequest refuses a user that is empty or null, as from an unset variable: the token could act as anyone.
-func readTokenRequest(r *http.Request) (adminapi.TokenRequest, error) {
-	body, err := readBody[struct {
-		adminapi.TokenRequest
-		User jsontext.Value `json:"user"`
-	}](r)
-	request := body.TokenRequest
-	if body.User != nil && (json.Unmarshal(body.User, &request.User) != nil || request.User == "") {
-		return request, failure(http.StatusBadRequest,
-			errors.New("user must be a user's id, as a string: leave it out for a token that is bound to no user"))
-	}
-	return request, err
+// tokenBody keeps the user as it was written. One that is empty or null,
+// as from an unset variable, must be refused: the token could act as anyone.
+type tokenBody struct {
+	adminapi.TokenRequest
+	User jsontext.Value `json:"user"`
 }
 
-func issueToken(site *app.Site, r *http.Request) (issued adminapi.IssuedToken, err error) {
-	request, err := readTokenRequest(r)
-	if err != nil {
-		return issued, err
+func issueToken(site *app.Site, r *http.Request, body tokenBody) (issued adminapi.IssuedToken, err error) {
+	request := body.TokenRequest
+	if body.User != nil && (json.Unmarshal(body.User, &request.User) != nil || request.User == "") {
+		return issued, failure(http.StatusBadRequest,
+			errors.New("user must be a user's id, as a string: leave it out for a token that is bound to no user"))
 	}
 	if err := site.Rules.CheckScopes(request.Rights); err != nil {
 		return issued, failure(http.StatusBadRequest, err)
 	}
-	lifetime := time.Duration(min(max(request.TTLSeconds, 0), 1<<32)) * time.Second
-	issued.Secret, issued.Token, err = site.Directory.Issue(request.Agent, request.Session, request.Rights, lifetime)
-	if err != nil {
+	if issued, err = request.Issue(site.Directory); err != nil {
 		return issued, tokenFailure(err)
 	}
 	// A token takes effect when its holder gets it.
@@ -54,11 +46,9 @@ func tokenFailure(err error) error {
 	return failure(http.StatusBadRequest, err)
 }
 
-func revokeToken(site *app.Site, r *http.Request) (revoked adminapi.Revocation, err error) {
-	request, err := readBody[adminapi.Revocation](r)
-	if err != nil {
-		return revoked, err
-	}
+func revokeToken(
+	site *app.Site, r *http.Request, request adminapi.Revocation,
+) (revoked adminapi.Revocation, err error) {
 	if request.Scope != (adminapi.Scope{}) {
 		return request, revokeAll(site, r, request)
 	}
@@ -92,11 +82,7 @@ func revokeAll(site *app.Site, r *http.Request, request adminapi.Revocation) err
 	return unavailable(site.RevokeAll(r.Context(), actor(site, r), scope))
 }
 
-func resetSession(site *app.Site, r *http.Request) (adminapi.SessionReset, error) {
-	reset, err := readBody[adminapi.SessionReset](r)
-	if err != nil {
-		return reset, err
-	}
+func resetSession(site *app.Site, r *http.Request, reset adminapi.SessionReset) (adminapi.SessionReset, error) {
 	reset.Session = cmp.Or(reset.Session, reset.Agent)
 	user, err := identity.CheckSession(reset.Session)
 	if err := cmp.Or(identity.CheckName("agent", reset.Agent), err); err != nil {

@@ -40,27 +40,21 @@ or else as "operator", with the token in Caddy's storage.`,
 	)
 }
 
-func connect(cmd *cobra.Command) (*project.Admin, error) {
-	p, admin, err := project.AdminOf(cmd)
-	if err != nil {
-		return nil, err
-	}
-	if admin.Bearer = strings.TrimSpace(os.Getenv(credentialVariable)); admin.Bearer == "" {
-		if admin.Bearer, err = p.OperatorToken(cmd); err != nil {
-			return nil, fmt.Errorf("%w, or put an approver's secret in %s", err, credentialVariable)
-		}
-	}
-	return admin, nil
-}
-
 var idPattern = regexp.MustCompile(`^[a-z0-9]+$`)
 
-// connectAbout connects for a command whose argument goes into a path.
-func connectAbout(cmd *cobra.Command, id string) (*project.Admin, error) {
-	if !idPattern.MatchString(id) {
-		return nil, fmt.Errorf("%q is not an approval's id: `caddy firma approvals list` shows them", id)
-	}
-	return connect(cmd)
+// asApprover is project.RunE with the approver's credential. A command's argument is an id, which goes into a path.
+func asApprover(run func(*cobra.Command, *project.Project, []string) error) func(*cobra.Command, []string) error {
+	return project.RunE(func(cmd *cobra.Command, p *project.Project, args []string) (err error) {
+		if len(args) > 0 && !idPattern.MatchString(args[0]) {
+			return fmt.Errorf("%q is not an approval's id: `caddy firma approvals list` shows them", args[0])
+		}
+		if p.Bearer = strings.TrimSpace(os.Getenv(credentialVariable)); p.Bearer == "" {
+			if p.Bearer, err = p.OperatorToken(cmd.Context()); err != nil {
+				return fmt.Errorf("%w, or put an approver's secret in %s", err, credentialVariable)
+			}
+		}
+		return run(cmd, p, args)
+	})
 }
 
 func approveCommand() *cobra.Command {
@@ -91,22 +85,15 @@ func decideCommand(verb, short string, decision *approval.Decision) *cobra.Comma
 		Example: "  caddy firma approvals " + verb + " k3v7q2m4xw5a",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the decided approval as JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		admin, err := connectAbout(cmd, args[0])
-		if err != nil {
-			return err
-		}
+	cmd.RunE = asApprover(func(cmd *cobra.Command, p *project.Project, args []string) error {
 		path := adminapi.ApprovalsPath + "/" + args[0] + "/" + verb
-		decided, err := project.Post[approval.Request](cmd.Context(), admin, path, decision)
+		decided, err := project.Post[approval.Request](cmd.Context(), p, path, decision)
 		if err != nil {
 			return err
 		}
-		text := fmt.Sprintf("%s is %s by %s: %s from %s.",
-			decided.ID, decided.Status, decided.By, approval.ToolNames(decided.Resources...), decided.Agent)
-		if outcome := outcomeOf(decided); outcome != "" {
-			text += " " + outcome
-		}
-		return term.Print(cmd, *asJSON, decided, text)
-	}
+		text := fmt.Sprintf("%s is %s by %s: %s from %s. %s", decided.ID, decided.Status, decided.By,
+			approval.ToolNames(decided.Resources...), decided.Agent, outcomeOf(decided))
+		return term.Print(cmd, *asJSON, decided, strings.TrimSpace(text))
+	})
 	return cmd
 }

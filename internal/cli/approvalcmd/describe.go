@@ -2,29 +2,26 @@ package approvalcmd
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/approval"
-	"github.com/firma-composio/caddy-firma/internal/approval/preview"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
 )
 
 // describe lays a request out to read. Every line of an agent's text follows a bar, so none can pass for ours.
-func describe(out io.Writer, request approval.Request) {
-	paint := term.PainterFor(out)
+func describe(p term.Printer, request approval.Request) {
 	when := "expires in " + time.Until(request.Expires).Round(time.Second).String()
 	if request.Waiting {
 		when = "the agent is waiting; " + when
 	}
-	fmt.Fprintf(out, "%s  %s asks for %s  %s\n", paint(term.Bold, request.ID), term.Text(request.Agent),
-		term.Text(approval.ToolNames(request.Resources...)), paint(term.Dim, "("+when+")"))
+	p.Line("%s  %s asks for %s  %s", p.Paint(term.Bold, request.ID), request.Agent,
+		approval.ToolNames(request.Resources...), p.Paint(term.Dim, "("+when+")"))
 	for _, reason := range request.Reasons {
-		fmt.Fprintln(out, "  Held:", term.Text(reason))
+		p.Line("  Held: %s", reason)
 	}
 	if len(request.Actions) == 0 {
-		fmt.Fprintln(out, " ", paint(term.Yellow,
+		p.Line("  %s", p.Paint(term.Yellow,
 			"Its arguments were lost when the proxy restarted. They return if the agent sends it again."))
 	}
 	for _, a := range request.Actions {
@@ -32,25 +29,22 @@ func describe(out io.Writer, request approval.Request) {
 		for _, also := range a.Also {
 			classes += ", " + string(also)
 		}
-		fmt.Fprintf(out, "\n  %s  %s\n",
-			paint(term.Bold, term.Text(approval.ToolNames(a.Resource))), paint(term.Dim, term.Text(classes)))
+		p.Line("\n  %s  %s", p.Paint(term.Bold, approval.ToolNames(a.Resource)), p.Paint(term.Dim, classes))
 		for _, field := range a.Lines() {
-			describeField(out, paint, field)
+			describeField(p, field.Name, field.Value)
 		}
 		if a.Truncated {
-			fmt.Fprintln(out, " ", paint(term.Yellow,
+			p.Line("  %s", p.Paint(term.Yellow,
 				"Too large to show whole: parts are cut short or left out, and would be sent all the same."))
 		}
 	}
-	fmt.Fprintf(out, "\n  %s\n  %s\n\n",
-		paint(term.Dim, "caddy firma approvals approve "+request.ID),
-		paint(term.Dim, "caddy firma approvals reject "+request.ID))
+	p.Line("\n  %s", p.Paint(term.Dim, "caddy firma approvals approve "+request.ID))
+	p.Line("  %s\n", p.Paint(term.Dim, "caddy firma approvals reject "+request.ID))
 }
 
-func describeField(out io.Writer, paint term.Painter, field preview.Field) {
-	name := term.Text(field.Name)
-	for line := range strings.SplitSeq(strings.ReplaceAll(field.Value, "\r\n", "\n"), "\n") {
-		fmt.Fprintf(out, "    %s %s\n", paint(term.Dim, fmt.Sprintf("%-18s │", name)), term.Text(line))
+func describeField(p term.Printer, name, value string) {
+	for line := range strings.SplitSeq(strings.ReplaceAll(value, "\r\n", "\n"), "\n") {
+		p.Line("    %s %s", p.Paint(term.Dim, fmt.Sprintf("%-18s │", term.Text(name))), line)
 		name = ""
 	}
 }

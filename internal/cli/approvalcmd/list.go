@@ -2,7 +2,6 @@ package approvalcmd
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -30,38 +29,26 @@ approval waits for the answer; otherwise its agent is told at once to try again 
 	}
 	keepWatching := cmd.Flags().BoolP("watch", "w", false, "keep watching, and print each request as it comes")
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON list, or with --watch one object a line")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		admin, err := connect(cmd)
-		if err != nil {
-			return err
+	cmd.RunE = asApprover(func(cmd *cobra.Command, p *project.Project, _ []string) error {
+		if *keepWatching {
+			return watch(cmd, p, *asJSON)
 		}
-		pending, err := project.Get[[]approval.Request](cmd.Context(), admin, adminapi.ApprovalsPath)
-		out := cmd.OutOrStdout()
-		switch {
-		case err != nil:
-			return err
-		case *keepWatching:
-			return watch(cmd, admin, pending, *asJSON)
-		case *asJSON:
-			return term.JSON(out, pending)
-		case len(pending) == 0:
-			fmt.Fprintln(out, "Nothing is waiting for approval.")
-		}
-		for _, request := range pending {
-			describe(out, request)
-		}
-		return nil
-	}
+		return showList(cmd, p, *asJSON, adminapi.ApprovalsPath, "Nothing is waiting for approval.", describe)
+	})
 	return cmd
 }
 
 // watch prints each request once, and again if its arguments come back after a restart.
-func watch(cmd *cobra.Command, admin *project.Admin, pending []approval.Request, asJSON bool) error {
+func watch(cmd *cobra.Command, p *project.Project, asJSON bool) error {
+	pending, err := project.Get[[]approval.Request](cmd.Context(), p, adminapi.ApprovalsPath)
+	if err != nil {
+		return err
+	}
 	type sighting struct {
 		id      string
 		actions int
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "Watching for requests that need approval. Stop with Ctrl-C.")
+	term.Note(cmd, "Watching for requests that need approval. Stop with Ctrl-C.")
 	var printed map[sighting]bool
 	for away := false; ; {
 		listed := map[sighting]bool{}
@@ -80,15 +67,15 @@ func watch(cmd *cobra.Command, admin *project.Admin, pending []approval.Request,
 		case <-time.After(time.Second):
 		}
 		// A reload or a restart of the proxy must not end the watch.
-		latest, err := project.Get[[]approval.Request](cmd.Context(), admin, adminapi.ApprovalsPath)
+		latest, err := project.Get[[]approval.Request](cmd.Context(), p, adminapi.ApprovalsPath)
 		switch {
 		case err == nil:
 			pending = latest
 		case away:
 		case errors.Is(err, project.ErrNotRunning):
-			fmt.Fprintln(cmd.ErrOrStderr(), "The proxy is not answering; still trying.")
+			term.Note(cmd, "The proxy is not answering; still trying.")
 		default:
-			fmt.Fprintln(cmd.ErrOrStderr(), term.Text(err.Error())+"; still trying.")
+			term.Note(cmd, "%v; still trying.", err)
 		}
 		away = err != nil
 	}
@@ -96,7 +83,7 @@ func watch(cmd *cobra.Command, admin *project.Admin, pending []approval.Request,
 
 func announce(out io.Writer, request approval.Request, asJSON bool) error {
 	if !asJSON {
-		describe(out, request)
+		describe(term.NewPrinter(out), request)
 		return nil
 	}
 	line, err := json.Marshal(request)
@@ -107,25 +94,28 @@ func announce(out io.Writer, request approval.Request, asJSON bool) error {
 }
 
 // listing is a command that prints the list at a path.
-func listing[Item any](name, short, path, none string, describe func(io.Writer, Item)) *cobra.Command {
+func listing[Item any](name, short, path, none string, describe func(term.Printer, Item)) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Example: "  caddy firma approvals " + name, Args: cobra.NoArgs}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON list")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		admin, err := connect(cmd)
-		if err != nil {
-			return err
-		}
-		items, err := project.Get[[]Item](cmd.Context(), admin, path)
-		if err != nil {
-			return err
-		}
-		if *asJSON || len(items) == 0 {
-			return term.Print(cmd, *asJSON, items, none)
+	cmd.RunE = asApprover(func(cmd *cobra.Command, p *project.Project, _ []string) error {
+		return showList(cmd, p, *asJSON, path, none, describe)
+	})
+	return cmd
+}
+
+func showList[Item any](
+	cmd *cobra.Command, p *project.Project, asJSON bool, path, none string, describe func(term.Printer, Item),
+) error {
+	items, err := project.Get[[]Item](cmd.Context(), p, path)
+	if err != nil {
+		return err
+	}
+	return term.Show(cmd, asJSON, items, func(out term.Printer, items []Item) {
+		if len(items) == 0 {
+			out.Line("%s", none)
 		}
 		for _, item := range items {
-			describe(cmd.OutOrStdout(), item)
+			describe(out, item)
 		}
-		return nil
-	}
-	return cmd
+	})
 }

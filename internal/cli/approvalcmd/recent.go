@@ -2,7 +2,6 @@ package approvalcmd
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -20,13 +19,13 @@ func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 func recentCommand() *cobra.Command {
 	return listing("recent", "Shows the latest decided and expired requests, and what became of them",
 		adminapi.RecentApprovalsPath, "No request has been decided or has expired lately.",
-		func(out io.Writer, r approval.Request) {
+		func(p term.Printer, r approval.Request) {
 			ending := "expired at " + localTime(r.Expires)
 			if r.By != "" {
 				ending = fmt.Sprintf("%s by %s at %s", r.Status, r.By, localTime(r.Decided))
 			}
-			fmt.Fprintln(out, term.Text(strings.TrimSpace(fmt.Sprintf("%s  %s from %s, %s. %s",
-				r.ID, approval.ToolNames(r.Resources...), r.Agent, ending, outcomeOf(r)))))
+			p.Line("%s", strings.TrimSpace(fmt.Sprintf("%s  %s from %s, %s. %s",
+				r.ID, approval.ToolNames(r.Resources...), r.Agent, ending, outcomeOf(r))))
 		})
 }
 

@@ -1,15 +1,12 @@
 package approvalcmd
 
 import (
-	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/approval"
-	"github.com/firma-composio/caddy-firma/internal/approval/preview"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
 )
@@ -19,17 +16,16 @@ func standingCommand() *cobra.Command {
 		adminapi.StandingApprovalsPath, "There is no standing approval.", describeStanding)
 }
 
-func describeStanding(out io.Writer, standing approval.Standing) {
-	paint, until := term.PainterFor(out), "until "+localTime(standing.Expires)
+func describeStanding(p term.Printer, standing approval.Standing) {
+	until := "until " + localTime(standing.Expires)
 	if standing.IsForSession() {
 		until = "for one session, " + until
 	}
-	fmt.Fprintf(out, "%s  %s, approved by %s %s\n",
-		paint(term.Bold, standing.ID), term.Text(standing.Agent), term.Text(standing.By), until)
+	p.Line("%s  %s, approved by %s %s", p.Paint(term.Bold, standing.ID), standing.Agent, standing.By, until)
 	for _, scope := range standing.Scopes {
 		add := func(name string, values ...string) {
 			if value := strings.Join(values, ", "); value != "" {
-				describeField(out, paint, preview.Field{Name: name, Value: value})
+				describeField(p, name, value)
 			}
 		}
 		add("Tool", approval.ToolNames(scope.Resource))
@@ -51,17 +47,13 @@ func revokeCommand() *cobra.Command {
 		Example: "  caddy firma approvals revoke k3v7q2m4xw5a",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the revoked approval as JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		admin, err := connectAbout(cmd, args[0])
-		if err != nil {
-			return err
-		}
+	cmd.RunE = asApprover(func(cmd *cobra.Command, p *project.Project, args []string) error {
 		path := adminapi.StandingApprovalsPath + "/" + args[0] + "/revoke"
-		revoked, err := project.Post[approval.Standing](cmd.Context(), admin, path, struct{}{})
+		revoked, err := project.Post[approval.Standing](cmd.Context(), p, path, struct{}{})
 		if err != nil {
 			return err
 		}
 		return term.Print(cmd, *asJSON, revoked, "The standing approval "+revoked.ID+" is revoked.")
-	}
+	})
 	return cmd
 }

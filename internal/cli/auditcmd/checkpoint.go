@@ -12,7 +12,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
 )
 
-func checkpointCommand(env Env) *cobra.Command {
+func checkpointCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "checkpoint [FOLDER]",
 		Short: "Prints a signed note of where the log ends",
@@ -25,11 +25,11 @@ func checkpointCommand(env Env) *cobra.Command {
 	given := keyFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the chain, seq and root beside the note, as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dirs, err := env.dirs(cmd, args)
+		dirs, err := folders(cmd, args)
 		if err != nil {
 			return err
 		}
-		trusted, err := env.trusted(cmd, *given)
+		trusted, err := trustedKeys(cmd, *given)
 		if err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func checkpointCommand(env Env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return term.JSON(cmd.OutOrStdout(), struct {
+		return term.JSON(cmd, struct {
 			seal.Head
 			Note string `json:"note"`
 		}{head, string(note)})

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/caddyserver/caddy/v2/modules/filestorage"
 	"github.com/caddyserver/certmagic"
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/audit/audittest"
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 	"github.com/firma-composio/caddy-firma/internal/cli/auditcmd"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/storage/keystore"
 	"github.com/firma-composio/caddy-firma/internal/testutil"
 )
@@ -27,14 +29,15 @@ func storage() keystore.Storage {
 	return &certmagic.FileStorage{Path: testutil.Must(filepath.Abs("storage"))}
 }
 
+// config has the log "one", and the storage of that function.
+const config = `{"admin": {"disabled": true}, "storage": {"module": "file_system", "root": "storage"},
+"apps": {"http": {"servers": {"s": {"routes": [{"handle": [{"handler": "firma_proxy", "stack": [
+{"handler": "firma_decode"}, {"handler": "firma_enforce"}, {"handler": "firma_gate"},
+{"handler": "firma_audit", "dir": "one"}, {"handler": "firma_dispatch"}]}]}]}}}}}`
+
 func command(args string) *cobra.Command {
-	cmd := auditcmd.Command(auditcmd.Env{
-		Storage:    func(*cobra.Command) (keystore.Storage, error) { return storage(), nil },
-		DefaultDir: func(*cobra.Command) (string, error) { return "one", nil },
-		RotateKey: func(cmd *cobra.Command) (string, error) {
-			return testutil.Must(keys.Rotate(cmd.Context(), storage())).ID, nil
-		},
-	})
+	cmd := auditcmd.Command()
+	usage.Explain(cmd)
 	cmd.SilenceUsage = true
 	cmd.SetArgs(strings.Fields(args))
 	return cmd
@@ -53,6 +56,9 @@ func run(args string) string {
 // writeLogs leaves logs "one" and "two" in a new working folder.
 func writeLogs(t *testing.T) {
 	t.Chdir(t.TempDir())
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
+	save("caddy.json", config)
+	t.Setenv("FIRMA_CONFIG", "caddy.json")
 	ctx := t.Context()
 	check(audittest.Fill(ctx, "one", storage(), 8))
 	check(audittest.Fill(ctx, "two", storage(), 4))
@@ -90,13 +96,13 @@ func TestReading(t *testing.T) {
 		{"query --reason unknown_tool --json", `^\{"v":1,"seq":9,[^\n]*"\}\n$`},
 		{"tail -n 3", `^[^\n]*GMAIL_SEND_EMAIL[^\n]*200 in 184 ms\n[^\n]*deny[^\n]*\n[^\n]*abort[^\n]*\n$`},
 		{"query --decision denied", `Error: .*did you mean "deny"`},
-		{"query --since yesterday", `Error: --since "yesterday" is not a time`},
+		{"query --since yesterday", `Error: --since: "yesterday" is not a time`},
 		{"query nowhere", `Error: .*nowhere.*name the folder`},
 		{"verfy", `Error: .*did you mean "verify"`},
 	})
 	path := "one/audit-00000001.jsonl"
 	save(path, "damage\n"+strings.ReplaceAll(string(testutil.Must(os.ReadFile(path))), "\n", "\r\n"))
-	expect(t, [][2]string{{"query --count", `^10\nError: one/audit-00000001.jsonl:1: `}})
+	expect(t, [][2]string{{"query --count", `^10\nError: /.*/one/audit-00000001.jsonl:1: `}})
 }
 
 func TestVerifying(t *testing.T) {
@@ -105,11 +111,11 @@ func TestVerifying(t *testing.T) {
 	save("one.checkpoint", "\ufeff"+strings.ReplaceAll(run("checkpoint"), "\n", "\r\n"))
 	save("forged.checkpoint", strings.Replace(run("checkpoint"), "\n10\n", "\n8\n", 1))
 	old := strings.TrimSpace(run("keys"))
-	expect(t, [][2]string{{"rotate-key", `now [0-9a-f]{8}`}})
+	testutil.Must(keys.Rotate(t.Context(), storage()))
 	check(audittest.Fill(t.Context(), "two", storage(), 1))
 	save("audit.pub", run("keys"))
 	expect(t, [][2]string{
-		{"verify", `^ok one: 10 events in 1 file.*no checkpoint`},
+		{"verify", `^ok /.*/one: 10 events in 1 file.*no checkpoint`},
 		{"verify one two --checkpoint one.checkpoint", `complete up to the checkpoint at seq 10\nok two: 5 events`},
 		{"verify two --json", `"ok": true`},
 		{"checkpoint two --json", `"seq": 5,.*"note": "firma-audit/v1/`},
@@ -128,7 +134,7 @@ func TestVerifying(t *testing.T) {
 		{"verify two", `Error: no audit key in Caddy's storage`},
 		{"query --user alice", `Error: searching by value needs`},
 		{"verify two --key audit.pub", `^ok two`},
-		{"verify --key audit.pub --json", `"ok": false.*Error: the log does not verify: one/audit-00000001.jsonl:9: the line was changed`},
+		{"verify --key audit.pub --json", `"ok": false.*Error: the log does not verify: /.*/one/audit-00000001.jsonl:9: the line was changed`},
 	})
 }
 

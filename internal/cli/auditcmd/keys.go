@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
 	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
 )
@@ -20,10 +22,10 @@ func keyFlag(cmd *cobra.Command) *[]string {
 		"trust only this public `key`, or the keys in this file, instead of Caddy's storage (repeatable)")
 }
 
-// trusted never looks in the audit folder: whoever can change the log could put a key there.
-func (env Env) trusted(cmd *cobra.Command, given []string) (keys.Set, error) {
+// trustedKeys never looks in the audit folder: whoever can change the log could put a key there.
+func trustedKeys(cmd *cobra.Command, given []string) (keys.Set, error) {
 	if len(given) == 0 {
-		return env.storedKeys(cmd)
+		return storedKeys(cmd)
 	}
 	set := keys.Set{}
 	for _, value := range given {
@@ -50,12 +52,12 @@ func (env Env) trusted(cmd *cobra.Command, given []string) (keys.Set, error) {
 	return set, nil
 }
 
-func (env Env) storedKeys(cmd *cobra.Command) (keys.Set, error) {
-	storage, err := env.Storage(cmd)
+func storedKeys(cmd *cobra.Command) (keys.Set, error) {
+	p, err := project.Of(cmd)
 	if err != nil {
 		return nil, err
 	}
-	set, err := keys.Trusted(cmd.Context(), storage)
+	set, err := p.AuditKeys(cmd.Context())
 	if err == nil && len(set) == 0 {
 		err = errors.New(
 			"no audit key in Caddy's storage: run as the proxy's user with its --config, or verify with --key")
@@ -63,7 +65,7 @@ func (env Env) storedKeys(cmd *cobra.Command) (keys.Set, error) {
 	return set, err
 }
 
-func keysCommand(env Env) *cobra.Command {
+func keysCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keys",
 		Short: "Prints the public keys, retired ones included",
@@ -73,25 +75,21 @@ func keysCommand(env Env) *cobra.Command {
 	}
 	asJSON := term.JSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		set, err := env.storedKeys(cmd)
+		set, err := storedKeys(cmd)
 		if err != nil {
 			return err
 		}
 		list := slices.SortedFunc(maps.Values(set), func(a, b keys.Public) int { return cmp.Compare(a.ID, b.ID) })
-		if *asJSON {
-			return term.JSON(cmd.OutOrStdout(), list)
-		}
-		for _, key := range list {
-			if _, err := fmt.Fprintln(cmd.OutOrStdout(), key.Text); err != nil {
-				return err
+		return term.Show(cmd, *asJSON, list, func(p term.Printer, list []keys.Public) {
+			for _, key := range list {
+				p.Line("%s", key.Text)
 			}
-		}
-		return nil
+		})
 	}
 	return cmd
 }
 
-func rotateCommand(env Env) *cobra.Command {
+func rotateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rotate-key",
 		Short: "Replaces the signing key",
@@ -101,13 +99,13 @@ func rotateCommand(env Env) *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	asJSON := term.JSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		id, err := env.RotateKey(cmd)
+	cmd.RunE = project.RunE(func(cmd *cobra.Command, p *project.Project, _ []string) error {
+		key, err := project.Post[adminapi.Key](cmd.Context(), p, adminapi.RotateKeyPath, struct{}{})
 		if err != nil {
 			return err
 		}
-		return term.Print(cmd, *asJSON, map[string]string{"id": id},
-			"The signing key is now "+id+". Give `caddy firma audit keys` again to whoever verifies with --key.")
-	}
+		return term.Print(cmd, *asJSON, map[string]string{"id": key.ID},
+			"The signing key is now "+key.ID+". Give `caddy firma audit keys` again to whoever verifies with --key.")
+	})
 	return cmd
 }

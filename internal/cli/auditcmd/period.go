@@ -11,26 +11,21 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/audit"
 )
 
-// Period is --since and --until, for every command that reads the log.
-type Period struct{ since, until string }
-
-// AddFlags gives a command the two flags.
-func (p *Period) AddFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&p.since, "since", "",
-		"only from this `time` on: 90m, 7d, 2026-08-01 or 2026-08-01T09:30:00Z")
-	cmd.Flags().StringVar(&p.until, "until", "", "only before this `time`")
-}
-
-// Apply limits a filter to the period.
-func (p *Period) Apply(filter *audit.Filter) (err error) {
-	if filter.Since, err = parseTime("--since", p.since); err == nil {
-		filter.Until, err = parseTime("--until", p.until)
+// PeriodFlags adds --since and --until, for every command that reads the log.
+func PeriodFlags(cmd *cobra.Command, filter *audit.Filter) {
+	into := func(target *time.Time) func(string) error {
+		return func(text string) (err error) {
+			*target, err = parseTime(text)
+			return err
+		}
 	}
-	return err
+	cmd.Flags().Func("since",
+		"only from this `time` on: 90m, 7d, 2026-08-01 or 2026-08-01T09:30:00Z", into(&filter.Since))
+	cmd.Flags().Func("until", "only before this `time`", into(&filter.Until))
 }
 
 // parseTime reads an age, or a moment that is local unless it says otherwise.
-func parseTime(flag, text string) (time.Time, error) {
+func parseTime(text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
@@ -50,5 +45,5 @@ func parseTime(flag, text string) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%s %q is not a time: write 90m, 7d, 2026-08-01 or 2026-08-01T09:30:00Z", flag, text)
+	return time.Time{}, fmt.Errorf("%q is not a time: write 90m, 7d, 2026-08-01 or 2026-08-01T09:30:00Z", text)
 }

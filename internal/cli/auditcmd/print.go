@@ -21,13 +21,13 @@ var decisionColours = map[audit.Decision]term.Colour{
 type printer struct {
 	*bufio.Writer
 	asJSON, terminal bool
-	paint            term.Painter
+	style            term.Printer
 	row              []byte
 }
 
 func newPrinter(w io.Writer, asJSON bool) *printer {
 	return &printer{
-		Writer: bufio.NewWriterSize(w, 64<<10), asJSON: asJSON, terminal: term.IsTerminal(w), paint: term.PainterFor(w),
+		Writer: bufio.NewWriterSize(w, 64<<10), asJSON: asJSON, terminal: term.IsTerminal(w), style: term.NewPrinter(w),
 	}
 }
 
@@ -103,7 +103,7 @@ func (p *printer) describeAct(row []byte, e *audit.Event) []byte {
 
 // label appends a coloured word, padded to the longest decision.
 func (p *printer) label(row []byte, word string, colour term.Colour) []byte {
-	row = append(row, p.paint(colour, safe(word))...)
+	row = append(row, p.style.Paint(colour, word)...)
 	return append(row, "            "[min(len(word), len(audit.WouldDeny)):]...)
 }
 
@@ -114,14 +114,4 @@ func appendField(row []byte, text string) []byte {
 	return appendSafe(append(row, "  "...), text)
 }
 
-func appendSafe(row []byte, text string) []byte { return append(row, safe(text)...) }
-
-// safe is term.Text, skipped for plain ASCII because a query may print millions of fields.
-func safe(text string) string {
-	for i := range len(text) {
-		if text[i] < ' ' || text[i] > '~' {
-			return term.Text(text)
-		}
-	}
-	return text
-}
+func appendSafe(row []byte, text string) []byte { return append(row, term.Text(text)...) }

@@ -1,9 +1,9 @@
 package auditcmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +11,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
 )
 
-func queryCommand(env Env) *cobra.Command {
+func queryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "query [FOLDER...]",
 		Short: "Searches the log",
@@ -21,45 +21,33 @@ func queryCommand(env Env) *cobra.Command {
   caddy firma audit query --tool GMAIL_SEND_EMAIL --user alice@example.com --json
   caddy firma audit query replica-1 replica-2 --outcome unknown --count`,
 	}
-	flags, asJSON := addFilterFlags(cmd), cmd.Flags().Bool("json", false, linesUsage)
+	filter, asJSON := filterFlags(cmd), cmd.Flags().Bool("json", false, linesUsage)
 	onlyCount := cmd.Flags().Bool("count", false, "print only how many events match")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dirs, err := env.dirs(cmd, args)
-		if err != nil {
-			return err
-		}
-		filter, err := flags.resolve(cmd, env)
-		if err != nil {
+		if err := complete(cmd, filter); err != nil {
 			return err
 		}
 		out, count := newPrinter(cmd.OutOrStdout(), *asJSON), 0
-		var damage error
-		for line, err := range audit.Query(cmd.Context(), dirs, filter) {
-			if fault, ok := errors.AsType[audit.Fault](err); ok {
-				if damage == nil {
-					damage = LeftOut(fault)
-				}
-				continue
+		damage, err := Read(cmd, args, *filter, func(line *audit.Line) error {
+			if count++; *onlyCount {
+				return nil
 			}
-			if count++; err == nil && !*onlyCount {
-				err = out.print(line)
-			}
-			if err != nil {
-				_ = out.Flush() // err matters more
-				return withFolderHint(err)
-			}
+			return out.print(line)
+		})
+		if err != nil {
+			return cmp.Or(err, out.Flush())
 		}
 		if *onlyCount {
 			_, _ = fmt.Fprintln(out, count) // Flush reports a failure
 		} else if count == 0 && !*asJSON {
-			_, _ = io.WriteString(cmd.ErrOrStderr(), "No event matches.\n")
+			term.Note(cmd, "No event matches.")
 		}
 		return errors.Join(out.Flush(), damage)
 	}
 	return cmd
 }
 
-func tailCommand(env Env) *cobra.Command {
+func tailCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tail [FOLDER]",
 		Short: "Prints the newest events, and follows the log",
@@ -67,16 +55,12 @@ func tailCommand(env Env) *cobra.Command {
   caddy firma audit tail -f --agent assistant --decision deny,would_deny`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	flags, asJSON := addFilterFlags(cmd), cmd.Flags().Bool("json", false, linesUsage)
+	filter, asJSON := filterFlags(cmd), cmd.Flags().Bool("json", false, linesUsage)
 	n := cmd.Flags().UintP("lines", "n", 10, "how many past events to print")
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing events as they are written")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dirs, err := env.dirs(cmd, args)
-		if err != nil {
-			return err
-		}
-		filter, err := flags.resolve(cmd, env)
-		if err != nil {
+		dirs, err := folders(cmd, args)
+		if err := cmp.Or(err, complete(cmd, filter)); err != nil {
 			return err
 		}
 		out := newPrinter(cmd.OutOrStdout(), *asJSON)
@@ -87,13 +71,13 @@ func tailCommand(env Env) *cobra.Command {
 			return errors.Join(withFolderHint(err), out.Flush())
 		}
 		if !*follow {
-			lines, err := audit.Last(cmd.Context(), dirs[0], int(*n), filter)
+			lines, err := audit.Last(cmd.Context(), dirs[0], int(*n), *filter)
 			if err == nil && len(lines) == 0 && !*asJSON {
-				fmt.Fprintf(cmd.ErrOrStderr(), "No event in %s matches.\n", term.Text(dirs[0]))
+				term.Note(cmd, "No event in %s matches.", dirs[0])
 			}
 			return show(lines, err)
 		}
-		for lines, err := range audit.Follow(cmd.Context(), dirs[0], int(*n), filter) {
+		for lines, err := range audit.Follow(cmd.Context(), dirs[0], int(*n), *filter) {
 			if err := show(lines, err); err != nil {
 				return err
 			}
@@ -101,10 +85,4 @@ func tailCommand(env Env) *cobra.Command {
 		return nil
 	}
 	return cmd
-}
-
-// LeftOut tells the user of the first unreadable line that a command passed over.
-func LeftOut(fault audit.Fault) error {
-	return fmt.Errorf("%s: left out, with any others like it; run `caddy firma audit verify`",
-		term.Text(fault.Error()))
 }

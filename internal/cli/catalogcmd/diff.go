@@ -2,7 +2,6 @@ package catalogcmd
 
 import (
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 
@@ -49,52 +48,48 @@ func diffCommand() *cobra.Command {
 			return fmt.Errorf("these are catalogs of two toolkits, %q and %q", before.Toolkit, after.Toolkit)
 		}
 		report := diffReport{before.Version, after.Version, refresh.Diff(before, after)}
-		if *asJSON {
-			return term.JSON(cmd.OutOrStdout(), report)
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s %s -> %s, tools that differ: %d\n",
-			after.Toolkit, before.Version, after.Version, len(report.Changes))
-		for _, change := range report.Changes {
-			printChange(cmd.OutOrStdout(), change)
-		}
-		return nil
+		return term.Show(cmd, *asJSON, report, func(p term.Printer, r diffReport) {
+			p.Line("%s %s -> %s, tools that differ: %d", after.Toolkit, r.OldVersion, r.NewVersion, len(r.Changes))
+			for _, change := range r.Changes {
+				printChange(p, change)
+			}
+		})
 	}
 	return cmd
 }
 
-func printChange(out io.Writer, change refresh.Change) {
-	paint := term.PainterFor(out)
+func printChange(p term.Printer, change refresh.Change) {
 	switch {
 	case change.Old == nil:
-		fmt.Fprintln(out, paint(term.Green, "+ "+change.Slug), describeClass(change.New))
+		p.Line("%s %s", p.Paint(term.Green, "+ "+change.Slug), describeClass(change.New))
 	case change.New == nil:
-		fmt.Fprintln(out, paint(term.Red, "- "+change.Slug), describeClass(change.Old))
+		p.Line("%s %s", p.Paint(term.Red, "- "+change.Slug), describeClass(change.Old))
 	default:
-		fmt.Fprintln(out, paint(term.Yellow, "~ "+change.Slug))
+		p.Line("%s", p.Paint(term.Yellow, "~ "+change.Slug))
 		if slices.Contains(change.Fields, "class") {
-			fmt.Fprintf(out, "    class %s -> %s\n", describeClass(change.Old), describeClass(change.New))
+			p.Line("    class %s -> %s", describeClass(change.Old), describeClass(change.New))
 		}
-		printRules(out, "effect", change.Old.Effects, change.New.Effects)
-		printRules(out, "reach", change.Old.Reach, change.New.Reach)
-		printRules(out, "argument", change.Old.Arguments, change.New.Arguments)
+		printRules(p, "effect", change.Old.Effects, change.New.Effects)
+		printRules(p, "reach", change.Old.Reach, change.New.Reach)
+		printRules(p, "argument", change.Old.Arguments, change.New.Arguments)
 		if (change.Old.Reach == nil) != (change.New.Reach == nil) && len(change.Old.Reach)+len(change.New.Reach) == 0 {
-			fmt.Fprintln(out, `    "reach": [] is in only one of them`)
+			p.Line(`    "reach": [] is in only one of them`)
 		}
 		for _, field := range []string{"aliases", "parameters"} {
 			if slices.Contains(change.Fields, field) {
-				fmt.Fprintln(out, "   ", field, "changed")
+				p.Line("    %s changed", field)
 			}
 		}
 	}
 }
 
 // printRules shows the items that only one of the lists has.
-func printRules[T any](out io.Writer, label string, before, after []T) {
+func printRules[T any](p term.Printer, label string, before, after []T) {
 	only := func(sign string, items, others []T) {
 		for _, item := range items {
 			if !slices.ContainsFunc(others, func(other T) bool { return reflect.DeepEqual(item, other) }) {
 				text, _ := json.Marshal(item) // it was read from JSON
-				fmt.Fprintf(out, "    %s %s %s\n", sign, label, term.Text(string(text)))
+				p.Line("    %s %s %s", sign, label, text)
 			}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -40,7 +39,7 @@ func listCommand() *cobra.Command {
 			if *class != "" || *unclassified {
 				return errors.New("name a toolkit or a file to filter its tools")
 			}
-			return listToolkits(cmd.OutOrStdout(), *asJSON)
+			return listToolkits(cmd, *asJSON)
 		}
 		pair, err := open(args[0])
 		if err != nil {
@@ -54,10 +53,7 @@ func listCommand() *cobra.Command {
 		maps.DeleteFunc(pair.Tools, func(_ string, entry *catalogs.Entry) bool {
 			return (*unclassified && entry.Class != "") || (*class != "" && !exercises(entry, action.Class(*class)))
 		})
-		if *asJSON {
-			return term.JSON(cmd.OutOrStdout(), pair.File)
-		}
-		return listTools(cmd.OutOrStdout(), pair.Tools)
+		return term.Show(cmd, *asJSON, pair.File, func(p term.Printer, _ catalogs.File) { printTools(p, pair.Tools) })
 	}
 	return cmd
 }
@@ -74,7 +70,7 @@ type builtinToolkit struct {
 	Known int `json:"known"`
 }
 
-func listToolkits(out io.Writer, asJSON bool) error {
+func listToolkits(cmd *cobra.Command, asJSON bool) error {
 	set, err := catalogs.Load()
 	if err != nil {
 		return err
@@ -83,7 +79,6 @@ func listToolkits(out io.Writer, asJSON bool) error {
 	for _, toolkit := range set.Toolkits() {
 		rows = append(rows, builtinToolkit{Toolkit: toolkit})
 	}
-	pinned := len(rows)
 	for _, name := range catalogs.BuiltinNames() {
 		if !isPinned(name) {
 			rows = append(rows, builtinToolkit{Toolkit: catalogs.Toolkit{Name: name}})
@@ -92,16 +87,19 @@ func listToolkits(out io.Writer, asJSON bool) error {
 	for i := range rows {
 		rows[i].Known = len(slices.Collect(set.Known().ToolsOf(rows[i].Name)))
 	}
-	if asJSON {
-		return term.JSON(out, rows)
+	return term.Show(cmd, asJSON, rows, printToolkits)
+}
+
+func printToolkits(p term.Printer, rows []builtinToolkit) {
+	table, end := p.Table()
+	defer end()
+	table.Line("TOOLKIT\tVERSION\tTOOLS\tVARIABLE")
+	for _, row := range rows {
+		if isPinned(row.Name) {
+			table.Line("%s\t%s\t%d\t%s", row.Name, row.Version, row.Classified, catalogs.VersionVariable(row.Name))
+		}
 	}
-	table := term.Table(out)
-	fmt.Fprintln(table, "TOOLKIT\tVERSION\tTOOLS\tVARIABLE")
-	for _, row := range rows[:pinned] {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n",
-			row.Name, row.Version, row.Classified, catalogs.VersionVariable(row.Name))
-	}
-	fmt.Fprintln(table, "\nWith `tools known` or `tools any`, at any version:")
+	table.Line("\nWith `tools known` or `tools any`, at any version:")
 	const columns = 4
 	slices.SortFunc(rows, func(a, b builtinToolkit) int { return cmp.Compare(a.Name, b.Name) })
 	for line := range slices.Chunk(rows, columns) {
@@ -109,18 +107,17 @@ func listToolkits(out io.Writer, asJSON bool) error {
 		for i, row := range line {
 			cells[i] = fmt.Sprintf("%s (%d)", row.Name, row.Known)
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		table.Line("%s", term.Markup(strings.Join(cells, "\t")))
 	}
-	return table.Flush()
 }
 
-func listTools(out io.Writer, tools map[string]*catalogs.Entry) error {
-	table := term.Table(out)
-	fmt.Fprintln(table, "TOOL\tCLASS\tALSO")
+func printTools(p term.Printer, tools map[string]*catalogs.Entry) {
+	table, end := p.Table()
+	defer end()
+	table.Line("TOOL\tCLASS\tALSO")
 	for _, slug := range slices.Sorted(maps.Keys(tools)) {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", slug, describeClass(tools[slug]), describeEffects(tools[slug]))
+		table.Line("%s\t%s\t%s", slug, describeClass(tools[slug]), describeEffects(tools[slug]))
 	}
-	return table.Flush()
 }
 
 func describeClass(entry *catalogs.Entry) string {

@@ -3,8 +3,6 @@ package catalogcmd
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,23 +50,18 @@ The key is read from COMPOSIO_API_KEY.`,
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			return term.JSON(cmd.OutOrStdout(), report)
-		}
-		printRefresh(cmd.OutOrStdout(), report)
-		return nil
+		return term.Show(cmd, *asJSON, report, printRefresh)
 	}
 	return cmd
 }
 
-func printRefresh(out io.Writer, report *refresh.Report) {
-	file := term.Text(report.File)
-	fmt.Fprintf(out, "%s pins %s at %s\n", file, report.Toolkit, report.Version)
+func printRefresh(p term.Printer, report *refresh.Report) {
+	p.Line("%s pins %s at %s", report.File, report.Toolkit, report.Version)
 	if report.Earlier != "" {
-		fmt.Fprintf(out, "  %d kept from %s at %s\n", report.Kept, term.Text(report.Earlier), report.EarlierVersion)
+		p.Line("  %d kept from %s at %s", report.Kept, report.Earlier, report.EarlierVersion)
 	}
 	if report.Labelled > 0 {
-		fmt.Fprintf(out, "  %d with their built-in label\n", report.Labelled)
+		p.Line("  %d with their built-in label", report.Labelled)
 	}
 	const shown = 5
 	waiting := 0
@@ -84,25 +77,23 @@ func printRefresh(out io.Writer, report *refresh.Report) {
 	} {
 		waiting += len(group.slugs)
 		if len(group.slugs) > shown {
-			fmt.Fprintf(out, "  %d %s: %s, ...\n",
-				len(group.slugs), group.label, strings.Join(group.slugs[:shown], ", "))
+			p.Line("  %d %s: %s, ...", len(group.slugs), group.label, strings.Join(group.slugs[:shown], ", "))
 		} else if len(group.slugs) > 0 {
-			fmt.Fprintf(out, "  %d %s: %s\n", len(group.slugs), group.label, strings.Join(group.slugs, ", "))
+			p.Line("  %d %s: %s", len(group.slugs), group.label, strings.Join(group.slugs, ", "))
 		}
 	}
 
-	fmt.Fprintln(out, "\nNext:")
+	p.Line("\nNext:")
 	if len(report.Flagged) > 0 {
-		fmt.Fprintf(out, "  Look at the %d that have a class and a \"review\", then delete that key.\n",
-			len(report.Flagged))
+		p.Line("  Look at the %d that have a class and a \"review\", then delete that key.", len(report.Flagged))
 	}
 	if waiting > 0 {
-		fmt.Fprintf(out, "  Review the %d unclassified: rename \"suggestion\" to \"class\" where you agree.\n", waiting)
+		p.Line("  Review the %d unclassified: rename \"suggestion\" to \"class\" where you agree.", waiting)
 	}
 	override := ""
 	if isPinned(report.Toolkit) {
 		override = " override"
 	}
-	fmt.Fprintf(out, "  Have `catalog %s%s` in firma_composio, and reload.\n", file, override)
-	fmt.Fprintf(out, "  Restart agents with %s=%s.\n", catalogs.VersionVariable(report.Toolkit), report.Version)
+	p.Line("  Have `catalog %s%s` in firma_composio, and reload.", report.File, override)
+	p.Line("  Restart agents with %s=%s.", catalogs.VersionVariable(report.Toolkit), report.Version)
 }

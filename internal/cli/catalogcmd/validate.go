@@ -33,16 +33,15 @@ With no file, checks the built-in catalogs.`,
 		if err != nil {
 			return err
 		}
+		err = term.Show(cmd, *asJSON, results, func(p term.Printer, results []validated) {
+			for _, r := range results {
+				p.Line("%s: %s %s, %d classified, %d unclassified",
+					r.Name, r.Toolkit, r.Version, r.Classified, len(r.Unclassified))
+			}
+		})
 		waiting := 0
 		for _, result := range results {
 			waiting += len(result.Unclassified)
-			if !*asJSON {
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s %s, %d classified, %d unclassified\n",
-					term.Text(result.Name), result.Toolkit, result.Version, result.Classified, len(result.Unclassified))
-			}
-		}
-		if *asJSON {
-			err = term.JSON(cmd.OutOrStdout(), results)
 		}
 		if err == nil && *strict && waiting > 0 {
 			err = fmt.Errorf("%d unclassified: see `caddy firma catalog list FILE --unclassified`", waiting)

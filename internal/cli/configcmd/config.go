@@ -17,19 +17,16 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/run/instance"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/learn"
 	"github.com/firma-composio/caddy-firma/internal/policy"
-	"github.com/firma-composio/caddy-firma/internal/spelling"
 	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
 	"github.com/firma-composio/caddy-firma/policies"
 )
 
-var mappings = []string{"composio"}
-
 // Command returns the config command.
 func Command() *cobra.Command {
 	var c configurer
-	var mapping string
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Writes a commented Caddyfile and policy",
@@ -41,29 +38,24 @@ missing and changes nothing else.`,
   caddy firma config --gateway`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !slices.Contains(mappings, mapping) {
-				return spelling.Unknown("mapping", mapping, mappings)
-			}
 			c.path = project.Named(cmd)
 			if err := c.configure(); err != nil {
 				return err
-			}
-			for _, line := range slices.Concat(c.report, c.notes) {
-				fmt.Fprintln(cmd.OutOrStdout(), term.Text(line))
 			}
 			next := "start an agent with: caddy firma run -- COMMAND"
 			if c.gateway {
 				next = "start or reload Caddy, then: caddy firma env --client NAME (or --gateway, for an SDK)"
 			}
-			fmt.Fprintln(cmd.OutOrStdout(), "\nWith COMPOSIO_API_KEY set, "+next)
-			return nil
+			lines := slices.Concat(c.report, c.notes, []string{"", "With COMPOSIO_API_KEY set, " + next})
+			return term.Print(cmd, false, struct{}{}, lines...)
 		},
 	}
 	cmd.Flags().StringVar(&c.profile, "profile", "",
 		"the policy to start from: read-only, generic, backend or assistant (default: generic)")
 	cmd.Flags().StringSliceVar(&c.home, "home", nil, "your own `domain`s; profile assistant needs one")
-	cmd.Flags().BoolVar(&c.gateway, "gateway", false, "add a gateway, for desktop MCP clients and SDKs that use no proxy")
-	cmd.Flags().StringVar(&mapping, "mapping", "composio", "the traffic to decode; composio is the only one")
+	cmd.Flags().BoolVar(&c.gateway, "gateway", false,
+		"add a gateway, for desktop MCP clients and SDKs that use no proxy")
+	usage.Choice(cmd, new(string), "mapping", []string{"composio"}, "the `traffic` to decode; composio is the only one")
 	return cmd
 }
 
@@ -183,7 +175,7 @@ func (c *configurer) addKey() {
 			return // keys are per agent here, and one for all would reach those that have none
 		}
 	}
-	if admin, err := c.loaded.Admin(); err == nil && !admin.Address.IsUnixNetwork() && !c.loaded.Proxy.AllowTCPAdmin {
+	if admin, err := c.loaded.AdminAddress(); err == nil && !admin.IsUnixNetwork() && !c.loaded.Proxy.AllowTCPAdmin {
 		c.notes = append(c.notes, "api_key is not added, since an agent could read it from the admin endpoint on TCP: "+
 			"move that to a unix socket")
 		return

@@ -78,14 +78,12 @@ func (d *draft) withGlobal(lines string) string {
 
 // withOption adds lines to the first firma_composio, and gives it a block if it has none.
 func (d *draft) withOption(lines string) string {
-	tokens := d.tokens()
-	at := slices.IndexFunc(tokens, func(t caddyfile.Token) bool { return t.Text == "firma_composio" })
-	for at > 0 && tokens[at-1].Line == tokens[at].Line { // named in an order option
-		next := slices.IndexFunc(tokens[at+1:], func(t caddyfile.Token) bool { return t.Text == "firma_composio" })
-		if at += 1 + next; next < 0 {
-			return d.text
-		}
-	}
+	tokens, previous := d.tokens(), 0
+	at := slices.IndexFunc(tokens, func(t caddyfile.Token) bool {
+		isFirst := t.Line != previous // an order option has the name in the middle of its line
+		previous = t.Line
+		return isFirst && t.Text == "firma_composio"
+	})
 	switch {
 	case at < 0:
 		return d.text

@@ -4,7 +4,6 @@ package democmd
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
-	"github.com/firma-composio/caddy-firma/internal/storage/keystore"
 )
 
 // Command returns `demo`.
@@ -36,13 +34,13 @@ in a temporary folder, which is removed at the end.`,
 		defer stop()
 		signal.Ignore(syscall.SIGPIPE) // so that `demo | head` cleans up too
 		s := new(stack)
-		err := s.show(ctx, cmd.OutOrStdout(), *withConsole, *asJSON)
+		err := s.show(ctx, cmd, *withConsole, *asJSON)
 		return errors.Join(err, s.stop())
 	}
 	return cmd
 }
 
-func (s *stack) show(ctx context.Context, out io.Writer, withConsole, asJSON bool) error {
+func (s *stack) show(ctx context.Context, cmd *cobra.Command, withConsole, asJSON bool) error {
 	if err := s.start(withConsole); err != nil {
 		return err
 	}
@@ -51,15 +49,13 @@ func (s *stack) show(ctx context.Context, out io.Writer, withConsole, asJSON boo
 		return err
 	}
 	if withConsole {
-		token, err := keystore.Load(ctx, s.storage, keystore.OperatorToken)
+		token, err := s.project.OperatorToken(ctx)
 		if err != nil {
 			return err
 		}
-		r.Console, _ = adminapi.ConsoleURL(s.site.App.Consoles[0].String(), token.Hex())
+		r.Console = adminapi.ConsoleURL(s.site.App.Consoles[0].JoinHostPort(0), token)
 	}
-	if !asJSON {
-		r.print(out)
-	} else if err := term.JSON(out, r); err != nil {
+	if err := term.Show(cmd, asJSON, r, printReport); err != nil {
 		return err
 	}
 	if len(r.Surprises) > 0 {

@@ -1,17 +1,17 @@
 package democmd
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/rand"
 	_ "embed"
 	"errors"
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"text/template"
 
 	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/certmagic"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/modules/app"
@@ -21,14 +21,14 @@ var (
 	//go:embed demo.caddyfile
 	caddyfile string
 	//go:embed demo.cedar
-	policy string
+	policy []byte
 )
 
 // stack is Caddy, in this process, in front of the fake Composio. All that it writes is under dir.
 type stack struct {
 	dir      string
 	secret   string
-	storage  *certmagic.FileStorage
+	project  *project.Project
 	upstream *fakeComposio
 	site     *app.Site
 }
@@ -45,49 +45,39 @@ func (s *stack) start(withConsole bool) (err error) {
 	if s.upstream, err = startFakeComposio(); err != nil {
 		return err
 	}
-	s.secret, s.storage = rand.Text(), &certmagic.FileStorage{Path: filepath.Join(s.dir, "storage")}
-
+	s.secret = rand.Text()
 	caddy.BufferedLog() // what Caddy says before the config's own log is open
-	config, err := s.writeConfig(withConsole)
-	if err != nil {
+	if s.project, err = s.configure(withConsole); err != nil {
 		return err
 	}
-	p, err := project.Load(config)
-	if err != nil {
-		return err
-	}
-	if err := caddy.Load(p.JSON, true); err != nil {
+	if err := caddy.Load(s.project.JSON, true); err != nil {
 		return err
 	}
 	s.site = app.Live().Sites[0]
 	return nil
 }
 
-func (s *stack) writeConfig(withConsole bool) (path string, err error) {
+func (s *stack) configure(withConsole bool) (*project.Project, error) {
 	ports, err := freePorts(2)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	values := struct {
 		Storage, Upstream, Secret string
 		ProxyPort, ConsolePort    int
-	}{Storage: s.storage.Path, Upstream: s.upstream.Addr, Secret: s.secret, ProxyPort: ports[0]}
+	}{Storage: filepath.Join(s.dir, "storage"), Upstream: s.upstream.Addr, Secret: s.secret, ProxyPort: ports[0]}
 	if withConsole {
 		values.ConsolePort = ports[1]
 	}
-	var text strings.Builder
-	if err := template.Must(template.New("").Parse(caddyfile)).Execute(&text, values); err != nil {
-		return "", err
+	var text bytes.Buffer
+	if err := cmp.Or(
+		template.Must(template.New("").Parse(caddyfile)).Execute(&text, values),
+		os.WriteFile(filepath.Join(s.dir, "demo.cedar"), policy, 0o600),
+		os.WriteFile(filepath.Join(s.dir, "fake.pem"), s.upstream.certificate, 0o600),
+	); err != nil {
+		return nil, err
 	}
-	files := map[string]string{
-		"Caddyfile": text.String(), "demo.cedar": policy, "fake.pem": string(s.upstream.certificate),
-	}
-	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600); err != nil {
-			return "", err
-		}
-	}
-	return filepath.Join(s.dir, "Caddyfile"), nil
+	return project.Parse(filepath.Join(s.dir, "Caddyfile"), text.Bytes())
 }
 
 func freePorts(count int) (ports []int, err error) {

@@ -2,6 +2,7 @@ package democmd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
-	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
@@ -123,7 +123,7 @@ func (s *stack) eventsAfter(ctx context.Context, seq uint64) (events []audit.Eve
 
 // verify checks the log, and then a copy in which the first denial reads as allowed.
 func (s *stack) verify(ctx context.Context) (genuine, forged audit.Report, err error) {
-	trusted, err := keys.Trusted(ctx, s.storage)
+	trusted, err := s.project.AuditKeys(ctx)
 	if err != nil {
 		return genuine, forged, err
 	}
@@ -138,26 +138,13 @@ func (s *stack) verify(ctx context.Context) (genuine, forged audit.Report, err e
 	return genuine, forged, err
 }
 
+// forge copies the log, which is short enough to be one file.
 func forge(from, to string) error {
-	files, err := os.ReadDir(from)
-	if err != nil {
+	const name = "audit-00000001.jsonl"
+	text, err := os.ReadFile(filepath.Join(from, name))
+	if err := cmp.Or(err, os.Mkdir(to, 0o700)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(to, 0o700); err != nil {
-		return err
-	}
-	for _, file := range files {
-		if filepath.Ext(file.Name()) != ".jsonl" {
-			continue
-		}
-		text, err := os.ReadFile(filepath.Join(from, file.Name()))
-		if err != nil {
-			return err
-		}
-		text = bytes.Replace(text, []byte(`"decision":"deny"`), []byte(`"decision":"allow"`), 1)
-		if err := os.WriteFile(filepath.Join(to, file.Name()), text, 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
+	text = bytes.Replace(text, []byte(`"decision":"deny"`), []byte(`"decision":"allow"`), 1)
+	return os.WriteFile(filepath.Join(to, name), text, 0o600)
 }

@@ -41,11 +41,10 @@ func examine(ctx context.Context, p *project.Project) []check {
 
 // statusOf returns nil unless the project's proxy can be asked and is the one that the variables name.
 func statusOf(ctx context.Context, p *project.Project, proxy *url.URL) *adminapi.Status {
-	admin, err := p.Admin()
-	if err != nil || p.Path == "" && p.Config.Admin == nil {
+	if p.Path == "" && p.Config.Admin == nil {
 		return nil
 	}
-	status, err := project.Get[adminapi.Status](ctx, admin, adminapi.StatusPath)
+	status, err := p.Status(ctx)
 	hasPort := func(address string) bool { return strings.HasSuffix(address, ":"+proxy.Port()) }
 	if err != nil || !slices.ContainsFunc(status.Listen, hasPort) {
 		return nil
@@ -99,12 +98,8 @@ func checkKey(p *project.Project) check {
 		}
 	}
 	if files := launch.FindSecrets(p).KeyFiles; len(files) > 0 {
-		return check{
-			name,
-			warned,
-			"a Composio key can be read in " + strings.Join(files, " and "),
-			"move it out, or use `caddy firma run --sandbox`",
-		}
+		return warn(name, "a Composio key can be read in "+strings.Join(files, " and "),
+			"move it out, or use `caddy firma run --sandbox`")
 	}
 	return pass(name, "no Composio key is in the environment")
 }
@@ -133,7 +128,7 @@ func checkPins(p *project.Project, status *adminapi.Status) check {
 		const detail = "%d of %d toolkits are not pinned, so direct calls to them are refused"
 		return fail(name, fmt.Sprintf(detail, len(wrong), len(catalog.Pins)), "set "+strings.Join(wrong, " "))
 	case len(ending) > 0:
-		return check{Name: name, Result: warned, Detail: strings.Join(ending, "; ")}
+		return warn(name, strings.Join(ending, "; "), "")
 	case anyVersion:
 		return pass(name, "tools "+catalog.Tools+" admits every version")
 	}

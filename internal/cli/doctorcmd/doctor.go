@@ -39,11 +39,12 @@ const useRun = "run the command with `caddy firma run`, or take the variables of
 
 func pass(name, detail string) check { return check{Name: name, Result: passed, Detail: detail} }
 
+func warn(name, detail, fix string) check { return check{name, warned, detail, fix} }
+
 func fail(name, detail, fix string) check { return check{name, failed, detail, fix} }
 
 // Command returns the doctor command.
 func Command() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Proves that this shell's Composio traffic is governed",
@@ -51,39 +52,27 @@ func Command() *cobra.Command {
 the proxy refuses, so nothing reaches Composio. Exits with 1 if the traffic is not governed.`,
 		Example: "  caddy firma run -- caddy firma doctor\n  eval \"$(caddy firma env)\" && caddy firma doctor --json",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := project.Of(cmd)
-			if err != nil {
-				return err
-			}
-			r := report{Checks: examine(cmd.Context(), p)}
-			r.Governed = !slices.ContainsFunc(r.Checks, func(c check) bool { return c.Result == failed })
-			if asJSON {
-				err = term.JSON(cmd.OutOrStdout(), r)
-			} else {
-				r.print(cmd)
-			}
-			if err == nil && !r.Governed {
-				err = errors.New("this shell's Composio traffic is not governed")
-			}
-			return err
-		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "report as JSON")
+	asJSON := term.JSONFlag(cmd)
+	cmd.RunE = project.RunE(func(cmd *cobra.Command, p *project.Project, _ []string) error {
+		r := report{Checks: examine(cmd.Context(), p)}
+		r.Governed = !slices.ContainsFunc(r.Checks, func(c check) bool { return c.Result == failed })
+		if err := term.Show(cmd, *asJSON, r, printReport); err != nil || r.Governed {
+			return err
+		}
+		return errors.New("this shell's Composio traffic is not governed")
+	})
 	return cmd
 }
 
-func (r report) print(cmd *cobra.Command) {
-	out := cmd.OutOrStdout()
-	paint := term.PainterFor(out)
+func printReport(p term.Printer, r report) {
 	for _, c := range r.Checks {
-		fmt.Fprintf(out, "%s  %-12s  %s\n",
-			paint(colours[c.Result], fmt.Sprintf("%-4s", c.Result)), c.Name, term.Text(c.Detail))
+		p.Line("%s  %-12s  %s", p.Paint(colours[c.Result], fmt.Sprintf("%-4s", c.Result)), c.Name, c.Detail)
 		if c.Fix != "" {
-			fmt.Fprintf(out, "%20s%s\n", "", paint(term.Dim, term.Text(c.Fix)))
+			p.Line("%20s%s", "", p.Paint(term.Dim, c.Fix))
 		}
 	}
 	if r.Governed {
-		fmt.Fprintln(out, "This shell's Composio traffic is governed.")
+		p.Line("This shell's Composio traffic is governed.")
 	}
 }

@@ -2,7 +2,6 @@
 package pausecmd
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -59,16 +58,12 @@ func command(path, done string, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	request := ScopeFlags(cmd, "only the calls")
 	asJSON := cmd.Flags().Bool("json", false, "print the pauses now in force as JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = project.RunE(func(cmd *cobra.Command, p *project.Project, _ []string) error {
 		scope, err := request().Check()
 		if err != nil {
 			return err
 		}
-		_, admin, err := project.AdminOf(cmd)
-		if err != nil {
-			return err
-		}
-		result, err := project.Post[adminapi.Pauses](cmd.Context(), admin, path, request())
+		result, err := project.Post[adminapi.Pauses](cmd.Context(), p, path, request())
 		if err != nil {
 			return err
 		}
@@ -79,17 +74,17 @@ func command(path, done string, cmd *cobra.Command) *cobra.Command {
 			}
 		}
 		if path == adminapi.PausePath && scope.Agent != "" {
-			noteUnknownAgent(cmd, admin, scope.Agent)
+			noteUnknownAgent(cmd, p, scope.Agent)
 		}
 		return term.Print(cmd, *asJSON, result, lines...)
-	}
+	})
 	return cmd
 }
 
 // noteUnknownAgent warns of what may be a slip, which would leave the real agent running.
-func noteUnknownAgent(cmd *cobra.Command, admin *project.Admin, agent string) {
-	status, err := project.Get[adminapi.Status](cmd.Context(), admin, adminapi.StatusPath)
+func noteUnknownAgent(cmd *cobra.Command, p *project.Project, agent string) {
+	status, err := p.Status(cmd.Context())
 	if err == nil && agent != identity.LocalAgent && !slices.Contains(status.Agents, agent) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Note: the config has no agent %q, so this stops only its tokens.\n", agent)
+		term.Note(cmd, "Note: the config has no agent %q, so this stops only its tokens.", agent)
 	}
 }

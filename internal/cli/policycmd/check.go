@@ -44,7 +44,7 @@ Exits with 1 if it would not load, and under --strict with 2 if there are warnin
 		if err != nil {
 			if *asJSON {
 				err = errors.Join(err,
-					term.JSON(cmd.OutOrStdout(), checkReport{Files: w.files, Errors: strings.Split(err.Error(), "\n")}))
+					term.JSON(cmd, checkReport{Files: w.files, Errors: strings.Split(err.Error(), "\n")}))
 			}
 			return err
 		}
@@ -53,7 +53,7 @@ Exits with 1 if it would not load, and under --strict with 2 if there are warnin
 			Valid: true, Files: w.files, Rules: set.Len(), Digest: set.Digest(),
 			Warnings: analysis.Warnings(set), hasPermit: set.HasPermit(),
 		}
-		if err := show(cmd, *asJSON, report, printCheck); err != nil || !*strict || report.Warnings == nil {
+		if err := term.Show(cmd, *asJSON, report, printCheck); err != nil || !*strict || report.Warnings == nil {
 			return err
 		}
 		return exit(cmd, statusNo)
@@ -71,14 +71,14 @@ func (w workspace) checkAgents() error {
 	return nil
 }
 
-func printCheck(p printer, r checkReport) {
+func printCheck(p term.Printer, r checkReport) {
 	for _, warning := range r.Warnings {
-		p.line("%s %s", p.paint(term.Yellow, "warning:"), term.Text(warning.String()))
+		p.Line("%s %s", p.Paint(term.Yellow, "warning:"), warning.String())
 	}
-	p.line("%s %s and %s in %s",
-		p.paint(term.Green, "Valid:"), count(r.Rules, "rule"), count(len(r.Warnings), "warning"), list(r.Files))
+	p.Line("%s %s and %s in %s", p.Paint(term.Green, "Valid:"),
+		term.Count(r.Rules, "rule"), term.Count(len(r.Warnings), "warning"), list(r.Files))
 	if !r.hasPermit {
-		p.line("With no permit, every action is refused. Add one, " +
+		p.Line("With no permit, every action is refused. Add one, " +
 			"or load this beside the policy that `caddy firma config` writes.")
 	}
 }

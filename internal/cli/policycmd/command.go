@@ -2,14 +2,9 @@
 package policycmd
 
 import (
-	"bufio"
-	"fmt"
-	"io"
 	"strings"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
@@ -50,44 +45,16 @@ func exit(cmd *cobra.Command, s status) error {
 	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return int(s), nil })(cmd, nil)
 }
 
-// printer writes a report for people.
-type printer struct {
-	out   io.Writer
-	paint term.Painter
-}
-
-// line leaves a failure for the final flush to report.
-func (p printer) line(format string, args ...any) { _, _ = fmt.Fprintf(p.out, format+"\n", args...) }
-
-// show prints a report, as JSON or by its own function.
-func show[Report any](cmd *cobra.Command, asJSON bool, report Report, write func(printer, Report)) error {
-	if asJSON {
-		return term.JSON(cmd.OutOrStdout(), report)
-	}
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	write(printer{out, term.PainterFor(cmd.OutOrStdout())}, report)
-	return out.Flush()
-}
-
-func note(cmd *cobra.Command, format string, args ...any) {
-	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), term.Text(fmt.Sprintf(format, args...))) // only a remark
-}
-
-func number(n int) string { return humanize.Comma(int64(n)) }
-
-func count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, "") }
-
 // maxListed keeps a row short. --json has every name.
 const maxListed = 5
 
-// list writes names that may be other people's text.
 func list[S ~string](names []S) string {
 	var shown []string
 	for _, name := range names[:min(len(names), maxListed)] {
-		shown = append(shown, term.Text(string(name)))
+		shown = append(shown, string(name))
 	}
 	if len(names) > maxListed {
-		shown = append(shown, number(len(names)-maxListed)+" more")
+		shown = append(shown, term.Number(len(names)-maxListed)+" more")
 	}
 	return strings.Join(shown, ", ")
 }

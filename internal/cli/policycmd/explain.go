@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/policy/tools/simulate"
 	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
@@ -18,12 +19,13 @@ import (
 
 // question is what explain's flags and arguments ask.
 type question struct {
-	agent, session, at, message string
-	call                        simulate.Call
-	credential                  credential
-	headers, after              []string
-	actions, denials            uint32
-	approved                    bool
+	agent, session, message string
+	at                      time.Time
+	call                    simulate.Call
+	token                   identity.Rights
+	headers, after          []string
+	actions, denials        uint32
+	approved                bool
 }
 
 func explainCommand() *cobra.Command {
@@ -45,7 +47,7 @@ Exits with 2 if the call is refused and with 3 if it needs approval, in monitor 
 	q := new(question)
 	flags.StringVar(&q.agent, "agent", "", "who calls (default: the config's only agent, or local)")
 	flags.StringVar(&q.call.User, "user", "", "the Composio user that the call names (default: the bound one)")
-	q.credential.addFlags(cmd)
+	credentialFlags(cmd, &q.token)
 	flags.StringVar(&q.call.Account, "account", "", "the connected account")
 	flags.StringVar(&q.call.Session, "composio-session", "",
 		"call through the Composio session with this `id`, opened by the agent for that user and account")
@@ -57,33 +59,26 @@ Exits with 2 if the call is refused and with 3 if it needs approval, in monitor 
 	flags.Uint32Var(&q.actions, "action-count", 0,
 		"how many actions the session has sent (default: as many as --after lists)")
 	flags.Uint32Var(&q.denials, "deny-count", 0, "how many it has had refused")
-	flags.StringVar(&q.at, "at", "", "the `time` of the call, like 2026-08-01T09:30:00Z (default: now)")
+	timeFlag(cmd, &q.at, "the `time` of the call, like 2026-08-01T09:30:00Z (default: now)")
 	flags.BoolVar(&q.approved, "approved", false, "suppose that a person approves")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		w, err := chosen.open(cmd)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = chosen.runE(func(cmd *cobra.Command, w workspace, args []string) error {
 		result, err := q.ask(cmd, w, args)
 		if err != nil {
 			return err
 		}
-		asText := func(p printer, r simulate.Result) { printExplanation(p, r, w.Misspelling(r)) }
-		if err := show(cmd, *asJSON, result, asText); err != nil {
+		asText := func(p term.Printer, r simulate.Result) { printExplanation(p, r, w.Misspelling(r)) }
+		if err := term.Show(cmd, *asJSON, result, asText); err != nil {
 			return err
 		}
 		statuses := map[simulate.Answer]status{simulate.Deny: statusNo, simulate.NeedsApproval: statusUndecided}
 		return exit(cmd, statuses[result.Answer])
-	}
+	})
 	return cmd
 }
 
 func (q *question) ask(cmd *cobra.Command, w workspace, args []string) (result simulate.Result, err error) {
-	caller, err := w.caller(cmd, q.agent, q.session)
+	caller, err := w.caller(cmd, q.agent, q.session, q.token)
 	if err != nil {
-		return result, err
-	}
-	if caller, err = q.credential.bind(caller); err != nil {
 		return result, err
 	}
 	q.call.User = cmp.Or(q.call.User, caller.User)
@@ -102,12 +97,7 @@ func (q *question) ask(cmd *cobra.Command, w workspace, args []string) (result s
 	if err != nil {
 		return result, err
 	}
-	simulation := w.Begin(time.Now())
-	if q.at != "" {
-		if simulation.Now, err = time.Parse(time.RFC3339, q.at); err != nil {
-			return result, fmt.Errorf("--at %q is not a time like 2026-08-01T09:30:00Z", q.at)
-		}
-	}
+	simulation := w.Begin(cmp.Or(q.at, time.Now()))
 	simulation.Approves, simulation.History = q.approved, history
 	return simulation.Send(cmd.Context(), caller, request)
 }
@@ -144,6 +134,15 @@ func (q *question) request(
 	}
 	q.call.What = args[0]
 	return w.Request(agent, q.call)
+}
+
+func timeFlag(cmd *cobra.Command, at *time.Time, help string) {
+	cmd.Flags().Func("at", help, func(text string) (err error) {
+		if *at, err = time.Parse(time.RFC3339, text); err != nil && text != "" {
+			return fmt.Errorf("%q is not a time like 2026-08-01T09:30:00Z", text)
+		}
+		return nil
+	})
 }
 
 func read(cmd *cobra.Command, file string) ([]byte, error) {

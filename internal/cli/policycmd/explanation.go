@@ -11,45 +11,44 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/policy/tools/simulate"
 )
 
-func printExplanation(p printer, r simulate.Result, misspelling string) {
-	p.line("Agent %s, %s", r.Agent, term.Text(cmp.Or(r.Route, "a connection to another host")))
+func printExplanation(p term.Printer, r simulate.Result, misspelling string) {
+	p.Line("Agent %s, %s", r.Agent, cmp.Or(r.Route, "a connection to another host"))
 	for i, a := range r.Actions {
-		p.line("\n%s",
-			p.paint(term.Bold, fmt.Sprintf("Action %d of %d: %s", i+1, len(r.Actions), term.Text(a.Resource))))
-		table := term.Table(p.out)
-		printAction(printer{table, p.paint}, a)
-		_ = table.Flush() // into a buffer, whose own flush reports
+		p.Line("\n%s", p.Paint(term.Bold, fmt.Sprintf("Action %d of %d: %s", i+1, len(r.Actions), a.Resource)))
+		table, end := p.Table()
+		printAction(table, a)
+		end()
 	}
 
-	p.line("")
+	p.Line("")
 	switch r.Answer {
 	case simulate.Allow:
-		p.line("%s the request is sent.", p.paint(term.Green, "Allowed:"))
+		p.Line("%s the request is sent.", p.Paint(term.Green, "Allowed:"))
 	case simulate.Pass:
-		p.line("%s the request does nothing that needs a decision, so it is logged and sent.",
-			p.paint(term.Green, "Passed:"))
+		p.Line("%s the request does nothing that needs a decision, so it is logged and sent.",
+			p.Paint(term.Green, "Passed:"))
 	case simulate.NeedsApproval:
-		p.line("%s the request is sent only if a person approves it.", p.paint(term.Yellow, "Needs approval:"))
+		p.Line("%s the request is sent only if a person approves it.", p.Paint(term.Yellow, "Needs approval:"))
 	default:
-		p.line("%s %s; %s.", p.paint(term.Red, "Refused with "+string(r.Refusal.Code)+":"),
-			term.Text(r.Refusal.Why), term.Text(r.Refusal.Fix))
+		p.Line("%s %s; %s.",
+			p.Paint(term.Red, "Refused with "+string(r.Refusal.Code)+":"), r.Refusal.Why, r.Refusal.Fix)
 	}
 	if r.Sent && r.Refusal != nil {
-		p.line("The config is in monitor mode, so it would be sent all the same, and logged as would_deny.")
+		p.Line("The config is in monitor mode, so it would be sent all the same, and logged as would_deny.")
 	}
 	for _, remark := range []string{misspelling, r.Warning} {
 		if remark != "" {
-			p.line("Note: %s", term.Text(remark))
+			p.Line("Note: %s", remark)
 		}
 	}
 }
 
-func printAction(p printer, a simulate.Action) {
+func printAction(p term.Printer, a simulate.Action) {
 	if a.Class != "" {
-		p.line("  class\t%s", a.Class)
+		p.Line("  class\t%s", a.Class)
 	}
 	if len(a.Also) > 0 {
-		p.line("  further effects\t%s", list(a.Also))
+		p.Line("  further effects\t%s", list(a.Also))
 	}
 	if a.Policy != nil {
 		printContext(p, a.Policy.Context)
@@ -69,11 +68,11 @@ func printAction(p printer, a simulate.Action) {
 	default:
 		decision += ": " + a.Refusal.Why
 	}
-	p.line("  logged as\t%s", term.Text(decision))
+	p.Line("  logged as\t%s", decision)
 }
 
 // printContext leaves out attributes that are absent or empty. An argument that a rule asks for is always shown.
-func printContext(p printer, facts []policy.Fact) {
+func printContext(p term.Printer, facts []policy.Fact) {
 	label := "context"
 	for _, fact := range facts {
 		name, value := fact.Name, cmp.Or(string(fact.Value), "absent")
@@ -85,7 +84,7 @@ func printContext(p printer, facts []policy.Fact) {
 		} else if fact.Value == nil || value == "[]" {
 			continue
 		}
-		p.line("  %s\t%s = %s", label, term.Text(name), term.Text(value))
+		p.Line("  %s\t%s = %s", label, name, value)
 		label = ""
 	}
 }
@@ -95,23 +94,23 @@ var effectColours = map[policy.Effect]term.Colour{
 	policy.EffectLimit: term.Yellow, policy.EffectStepUp: term.Yellow,
 }
 
-func printRules(p printer, class policy.ClassRules, isOneOfSeveral bool) {
+func printRules(p term.Printer, class policy.ClassRules, isOneOfSeveral bool) {
 	label, suffix := "rules", ""
 	if isOneOfSeveral {
 		suffix = " for " + string(class.Class)
 	}
 	for _, match := range class.Matches {
-		text := p.paint(effectColours[match.Effect], string(match.Effect)) + " " + term.Text(match.Rule)
+		text := term.Format("%s %s", p.Paint(effectColours[match.Effect], string(match.Effect)), match.Rule)
 		if match.Place != match.Rule {
-			text += " " + p.paint(term.Dim, "("+term.Text(match.Place)+")")
+			text += " " + p.Paint(term.Dim, "("+match.Place+")")
 		}
-		if text += suffix; match.Error != "" {
-			text += " " + p.paint(term.Red, "fails: ") + term.Text(match.Error)
+		if text += term.Format("%s", suffix); match.Error != "" {
+			text += term.Format(" %s%s", p.Paint(term.Red, "fails: "), match.Error)
 		}
-		p.line("  %s\t%s", label, text)
+		p.Line("  %s\t%s", label, text)
 		label = ""
 	}
 	if !slices.ContainsFunc(class.Matches, func(m policy.Match) bool { return m.Effect == policy.EffectPermit }) {
-		p.line("  %s\t%s%s", label, p.paint(term.Red, "no permit matches"), suffix)
+		p.Line("  %s\t%s%s", label, p.Paint(term.Red, "no permit matches"), suffix)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/policy/analysis"
@@ -36,87 +37,65 @@ All but "depends" hold whatever the arguments, account, history and time are.`,
   caddy firma policy matrix --profile read-only --json`,
 		Args: cobra.NoArgs,
 	}
-	chosen := policyFlags(cmd)
-	asJSON := term.JSONFlag(cmd)
-	flags := cmd.Flags()
-	agents := flags.StringSlice("agent", nil, "these agents (default: all in the config, or local)")
-	toolkits := flags.StringSlice("toolkit", nil, "only these toolkits")
-	classes := flags.StringSlice("class", nil, "only tools that can have these classes; calendar.* works")
-	prospects := flags.StringSlice("only", nil, "only allowed, limited, needs_approval, depends or never")
-	var supposed credential
-	supposed.addFlags(cmd)
-	at := flags.Time("at", time.Time{}, []string{time.RFC3339}, "only at this `time`, like 2026-08-01T09:30:00+02:00")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		w, err := chosen.open(cmd)
+	chosen, asJSON := policyFlags(cmd), term.JSONFlag(cmd)
+	q := new(matrixQuestion)
+	cmd.Flags().StringSliceVar(&q.agents, "agent", nil, "these agents (default: all in the config, or local)")
+	cmd.Flags().StringSliceVar(&q.toolkits, "toolkit", nil, "only these toolkits")
+	usage.Choices(cmd, &q.classes, "class", action.Classes,
+		"only tools that can have these `classes`; calendar.* works")
+	usage.Choices(cmd, &q.decisions, "only", matrix.Decisions,
+		"only allowed, limited, needs_approval, depends or never")
+	credentialFlags(cmd, &q.token)
+	timeFlag(cmd, &q.at, "only at this `time`, like 2026-08-01T09:30:00+02:00")
+	cmd.RunE = chosen.runE(func(cmd *cobra.Command, w workspace, _ []string) error {
+		report, err := q.ask(cmd, w)
 		if err != nil {
 			return err
 		}
-		hidden, err := rowFilter(w, *toolkits, *classes, *prospects)
-		if err != nil {
-			return err
+		if len(q.toolkits)+len(q.classes)+len(q.decisions) == 0 && len(report[0].Tools) > maxUnfilteredTools {
+			return term.Show(cmd, *asJSON, report, printToolkits)
 		}
-		if len(*agents) == 0 {
-			if *agents = w.agentNames(); len(*agents) == 0 {
-				*agents = []string{identity.LocalAgent}
-			}
-		}
-		report, err := tabulate(cmd, w, *agents, supposed, *at, hidden)
-		if err != nil {
-			return err
-		}
-		if len(*toolkits)+len(*classes)+len(*prospects) == 0 && len(report[0].Tools) > maxUnfilteredTools {
-			return show(cmd, *asJSON, report, printToolkits)
-		}
-		return show(cmd, *asJSON, report, printMatrix)
-	}
+		return term.Show(cmd, *asJSON, report, printMatrix)
+	})
 	return cmd
 }
 
-func rowFilter(w workspace, toolkits, grants, prospects []string) (hidden func(matrix.Row) bool, err error) {
-	known := w.Rules.Tools.NamedToolkits()
-	if err := cmp.Or(allKnown("toolkit", toolkits, known), allKnown("prospect", prospects, matrix.Decisions)); err != nil {
-		return nil, err
-	}
-	var classes []action.Class
-	for _, grant := range grants {
-		more, err := identity.ExpandGrant(grant)
-		if err != nil {
-			return nil, err
-		}
-		classes = append(classes, more...)
-	}
-	isWanted := func(class action.Class) bool { return classes == nil || slices.Contains(classes, class) }
-	return func(row matrix.Row) bool {
-		return len(toolkits) > 0 && !slices.Contains(toolkits, row.Toolkit) ||
-			len(prospects) > 0 && !slices.Contains(prospects, string(row.Decision)) ||
-			!isWanted(row.Class) && !slices.ContainsFunc(row.Also, isWanted)
-	}, nil
+// matrixQuestion is what matrix's flags ask.
+type matrixQuestion struct {
+	agents, toolkits []string
+	classes          []action.Class
+	decisions        []analysis.Decision
+	token            identity.Rights
+	at               time.Time
 }
 
-func allKnown[S ~string](kind string, words []string, valid []S) error {
-	for _, word := range words {
-		if !slices.Contains(valid, S(word)) {
-			return spelling.Unknown(kind, word, valid)
-		}
-	}
-	return nil
+func (q *matrixQuestion) hides(row matrix.Row) bool {
+	isWanted := func(class action.Class) bool { return q.classes == nil || slices.Contains(q.classes, class) }
+	return len(q.toolkits) > 0 && !slices.Contains(q.toolkits, row.Toolkit) ||
+		len(q.decisions) > 0 && !slices.Contains(q.decisions, row.Decision) ||
+		!isWanted(row.Class) && !slices.ContainsFunc(row.Also, isWanted)
 }
 
-func tabulate(
-	cmd *cobra.Command, w workspace, agents []string, supposed credential, at time.Time, hidden func(matrix.Row) bool,
-) (report []agentMatrix, err error) {
+func (q *matrixQuestion) ask(cmd *cobra.Command, w workspace) (report []agentMatrix, err error) {
+	for _, toolkit := range q.toolkits {
+		if known := w.Rules.Tools.NamedToolkits(); !slices.Contains(known, toolkit) {
+			return nil, spelling.Unknown("toolkit", toolkit, known)
+		}
+	}
+	if len(q.agents) == 0 {
+		if q.agents = w.agentNames(); len(q.agents) == 0 {
+			q.agents = []string{identity.LocalAgent}
+		}
+	}
 	progress := term.NewProgress(cmd.ErrOrStderr())
 	defer progress.Done()
-	for i, agent := range agents {
-		progress.Set("Judging agent %d of %d", i+1, len(agents))
-		caller, err := w.caller(cmd, agent, "")
+	for i, agent := range q.agents {
+		progress.Set("Judging agent %d of %d", i+1, len(q.agents))
+		caller, err := w.caller(cmd, agent, "", q.token)
 		if err != nil {
 			return nil, err
 		}
-		if caller, err = supposed.bind(caller); err != nil {
-			return nil, err
-		}
-		rows := slices.DeleteFunc(matrix.At(w.Rules, caller, at), hidden)
+		rows := slices.DeleteFunc(matrix.At(w.Rules, caller, q.at), q.hides)
 		m := agentMatrix{Agent: caller.Agent, Counts: map[analysis.Decision]int{}, Tools: rows}
 		for _, row := range m.Tools {
 			m.Counts[row.Decision]++
@@ -128,47 +107,48 @@ func tabulate(
 
 var decisionColours = map[analysis.Decision]term.Colour{analysis.Allowed: term.Green, analysis.Never: term.Red}
 
-func printMatrix(p printer, report []agentMatrix) {
+func printMatrix(p term.Printer, report []agentMatrix) {
 	for i, m := range report {
 		if i > 0 {
-			p.line("")
+			p.Line("")
 		}
-		table := term.Table(p.out)
+		table, end := p.Table()
 		for _, decision := range matrix.Decisions {
 			name := strings.ReplaceAll(string(decision), "_", " ")
 			for _, row := range m.Tools {
 				if row.Decision == decision {
-					painted := p.paint(cmp.Or(decisionColours[decision], term.Yellow), name)
-					printer{out: table}.line("%s\t%s\t%s\t%s", painted, row.Slug, row.Class, reasonOf(row))
+					painted := p.Paint(cmp.Or(decisionColours[decision], term.Yellow), name)
+					table.Line("%s\t%s\t%s\t%s", painted, row.Slug, row.Class, reasonOf(row))
 				}
 			}
 		}
-		_ = table.Flush() // into a buffer, whose own flush reports
-		p.line("%s %s", p.paint(term.Bold, "Agent "+m.Agent+":"), describeCounts(m.Counts))
+		end()
+		p.Line("%s %s", p.Paint(term.Bold, "Agent "+m.Agent+":"), describeCounts(m.Counts))
 	}
 }
 
 // printToolkits sums each toolkit on one line. An agent's rows are sorted by toolkit.
-func printToolkits(p printer, report []agentMatrix) {
+func printToolkits(p term.Printer, report []agentMatrix) {
 	for _, m := range report {
-		table, counts := term.Table(p.out), map[analysis.Decision]int{}
+		table, end := p.Table()
+		counts := map[analysis.Decision]int{}
 		for i, row := range m.Tools {
 			if counts[row.Decision]++; i+1 == len(m.Tools) || m.Tools[i+1].Toolkit != row.Toolkit {
-				printer{out: table}.line("%s\t%s", row.Toolkit, describeCounts(counts))
+				table.Line("%s\t%s", row.Toolkit, describeCounts(counts))
 				clear(counts)
 			}
 		}
-		_ = table.Flush() // into a buffer, whose own flush reports
-		p.line("%s %s\n", p.paint(term.Bold, "Agent "+m.Agent+":"), describeCounts(m.Counts))
+		end()
+		p.Line("%s %s\n", p.Paint(term.Bold, "Agent "+m.Agent+":"), describeCounts(m.Counts))
 	}
-	p.line("To list single tools, add --toolkit, --class, --only or --json.")
+	p.Line("To list single tools, add --toolkit, --class, --only or --json.")
 }
 
 func describeCounts(counts map[analysis.Decision]int) string {
 	var parts []string
 	for _, decision := range matrix.Decisions {
 		if counts[decision] > 0 {
-			parts = append(parts, number(counts[decision])+" "+strings.ReplaceAll(string(decision), "_", " "))
+			parts = append(parts, term.Number(counts[decision])+" "+strings.ReplaceAll(string(decision), "_", " "))
 		}
 	}
 	return cmp.Or(list(parts), "no tool fits the filters")

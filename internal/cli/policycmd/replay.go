@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
-	"github.com/firma-composio/caddy-firma/internal/audit/keys"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/policy"
@@ -37,27 +36,24 @@ Under --strict, exits with 2 if anything would change, and with 3 if that cannot
 	cmd.Flags().StringArrayVar(&was.patterns, "was", nil, "the `files` of the policy that decided the log, "+
 		"if it is neither a profile nor the config's: its verdicts settle the rules that both share")
 	strict := cmd.Flags().Bool("strict", false, "fail unless nothing would change")
-	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
-		w, err := chosen.open(cmd)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = chosen.runE(func(cmd *cobra.Command, w workspace, dirs []string) (err error) {
 		options := replay.Options{Policy: w.Rules.Policy}
 		if options.Earlier, err = earlierPolicies(w, was); err != nil {
 			return err
 		}
 		if len(analysis.Selectors(options.Policy)) > 0 {
 			if err := loadSelectors(cmd, w, &options); err != nil {
-				note(cmd, "Note: users and accounts in the log can be compared only with the proxy's storage: %v", err)
+				term.Note(cmd,
+					"Note: users and accounts in the log can be compared only with the proxy's storage: %v", err)
 			}
 		}
 		replaying := replay.New(options)
-		damage, err := logs.read(cmd, w, dirs, replaying.Add)
+		damage, err := readLogs(cmd, dirs, logs, replaying.Add)
 		if err != nil {
 			return err
 		}
 		report := replaying.Report()
-		switch err := cmp.Or(show(cmd, *asJSON, report, printReplay), damage); {
+		switch err := cmp.Or(term.Show(cmd, *asJSON, report, printReplay), damage); {
 		case err != nil, !*strict, report.Unchanged == report.Actions:
 			return err
 		case report.Changed+report.BeyondPolicy > 0:
@@ -65,7 +61,7 @@ Under --strict, exits with 2 if anything would change, and with 3 if that cannot
 		default:
 			return exit(cmd, statusUndecided)
 		}
-	}
+	})
 	return cmd
 }
 
@@ -89,23 +85,19 @@ func earlierPolicies(w workspace, was choice) (sets []*policy.Set, err error) {
 }
 
 func loadSelectors(cmd *cobra.Command, w workspace, options *replay.Options) error {
-	storage, err := w.project.Storage(cmd.Context())
-	if err != nil {
-		return err
-	}
-	key, err := keystore.Load(cmd.Context(), storage, keystore.SelectorKey)
+	key, err := w.project.Key(cmd.Context(), keystore.SelectorKey)
 	if err != nil {
 		return err
 	}
 	options.Selectors = audit.NewSelectors(key)
-	options.Signers, err = keys.Trusted(cmd.Context(), storage)
+	options.Signers, err = w.project.AuditKeys(cmd.Context())
 	return err
 }
 
 // maxRows bounds each section, since tunnels and mapped requests can have any number of resources.
 const maxRows = 25
 
-func printReplay(p printer, r replay.Report) {
+func printReplay(p term.Printer, r replay.Report) {
 	for changes := r.Changes; len(changes) > 0; {
 		title := titleOf(changes[0])
 		end := slices.IndexFunc(changes, func(c replay.Change) bool { return titleOf(c) != title })
@@ -116,19 +108,19 @@ func printReplay(p printer, r replay.Report) {
 		changes = changes[end:]
 	}
 	if r.Unchanged == r.Actions {
-		p.line("%s for %s.", p.paint(term.Green, "No change"), count(r.Actions, "action"))
+		p.Line("%s for %s.", p.Paint(term.Green, "No change"), term.Count(r.Actions, "action"))
 	} else {
-		summary := fmt.Sprintf("%s changed, %s unchanged", number(r.Changed), number(r.Unchanged))
+		summary := fmt.Sprintf("%s changed, %s unchanged", term.Number(r.Changed), term.Number(r.Unchanged))
 		if r.CannotTell > 0 {
-			summary += ", " + number(r.CannotTell) + " cannot tell"
+			summary += ", " + term.Number(r.CannotTell) + " cannot tell"
 		}
 		if r.BeyondPolicy > 0 {
-			summary += ", " + number(r.BeyondPolicy) + " beyond policy"
+			summary += ", " + term.Number(r.BeyondPolicy) + " beyond policy"
 		}
-		p.line("%s: %s.", count(r.Actions, "action"), summary)
+		p.Line("%s: %s.", term.Count(r.Actions, "action"), summary)
 	}
 	if r.Cleared > 0 {
-		p.line("The policy allows %s that only monitor mode let through.", count(r.Cleared, "action"))
+		p.Line("The policy allows %s that only monitor mode let through.", term.Count(r.Cleared, "action"))
 	}
 }
 
@@ -149,18 +141,18 @@ func titleOf(c replay.Change) string {
 	return pastTense[c.Was] + ", " + conditional[c.Now]
 }
 
-func printSection(p printer, title string, changes []replay.Change) {
-	p.line("%s", p.paint(term.Bold, title))
-	table := term.Table(p.out)
+func printSection(p term.Printer, title string, changes []replay.Change) {
+	p.Line("%s", p.Paint(term.Bold, title))
+	table, end := p.Table()
 	for _, c := range changes[:min(len(changes), maxRows)] {
-		printer{out: table}.line("%11s\t%s\t%s\t%s",
-			number(c.Count), term.Text(c.Agent), term.Text(strings.TrimPrefix(c.Resource, action.Scheme)), causeOf(c))
+		table.Line("%11s\t%s\t%s\t%s",
+			term.Number(c.Count), c.Agent, strings.TrimPrefix(c.Resource, action.Scheme), causeOf(c))
 	}
-	_ = table.Flush() // into a buffer, whose own flush reports
+	end()
 	if len(changes) > maxRows {
-		p.line("  and %s more, which --json lists", number(len(changes)-maxRows))
+		p.Line("  and %s more, which --json lists", term.Number(len(changes)-maxRows))
 	}
-	p.line("")
+	p.Line("")
 }
 
 func causeOf(c replay.Change) string {
@@ -172,6 +164,6 @@ func causeOf(c replay.Change) string {
 	case c.Reason == action.PolicyDenied:
 		return cmp.Or(rules, "no rule permits it")
 	default:
-		return strings.TrimSpace(term.Text(string(c.Reason)) + " " + rules)
+		return strings.TrimSpace(string(c.Reason) + " " + rules)
 	}
 }

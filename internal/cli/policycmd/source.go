@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
+	"github.com/firma-composio/caddy-firma/internal/cli/term"
 	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/enforce"
 	"github.com/firma-composio/caddy-firma/internal/policy"
@@ -97,6 +98,17 @@ func (c *choice) open(cmd *cobra.Command) (w workspace, err error) {
 	return w, err
 }
 
+// runE makes a command's function of one that needs the chosen workspace.
+func (c *choice) runE(run func(*cobra.Command, workspace, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		w, err := c.open(cmd)
+		if err != nil {
+			return err
+		}
+		return run(cmd, w, args)
+	}
+}
+
 func (w workspace) agentNames() (names []string) {
 	for _, agent := range w.Agents {
 		names = append(names, agent.Name)
@@ -104,12 +116,23 @@ func (w workspace) agentNames() (names []string) {
 	return names
 }
 
+// credentialFlags adds the flags that say what is supposed of the caller's token.
+func credentialFlags(cmd *cobra.Command, token *identity.Rights) {
+	cmd.Flags().StringVar(&token.User, "bound-user", "", "suppose a credential that is bound to this `user`")
+	cmd.Flags().Func("attr", "suppose a credential with this `NAME=VALUE` (repeatable)", token.AddAttribute)
+}
+
 // caller warns of a name that may be a slip, since an agent without a block gets the widest answer.
-func (w workspace) caller(cmd *cobra.Command, agent, session string) (*identity.Capability, error) {
+func (w workspace) caller(
+	cmd *cobra.Command, agent, session string, token identity.Rights,
+) (*identity.Capability, error) {
 	caller, err := w.Caller(agent, session)
-	if names := w.agentNames(); err == nil && len(names) > 0 && !slices.Contains(names, caller.Agent) {
-		note(cmd, "Note: the config has no agent %q (the nearest is %q), "+
+	if err != nil {
+		return nil, err
+	}
+	if names := w.agentNames(); len(names) > 0 && !slices.Contains(names, caller.Agent) {
+		term.Note(cmd, "Note: the config has no agent %q (the nearest is %q), "+
 			"so it is judged as a token that grants everything.", agent, spelling.Nearest(agent, names))
 	}
-	return caller, err
+	return caller.Bind(token.User, token.Attributes)
 }

@@ -21,14 +21,11 @@ It is a whole policy, to use instead of a profile. Read it before you enforce it
   caddy firma policy suggest --agent assistant --since 7d /var/log/firma`,
 	}
 	asJSON, logs := term.JSONFlag(cmd), excerptFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
-		// Only the catalogs matter, so the project's own policy need not load.
-		w, err := (&choice{profile: policies.DefaultProfile}).open(cmd)
-		if err != nil {
-			return err
-		}
+	// Only the catalogs matter, so the project's own policy need not load.
+	chosen := &choice{profile: policies.DefaultProfile}
+	cmd.RunE = chosen.runE(func(cmd *cobra.Command, w workspace, dirs []string) error {
 		drafting := suggest.New(w.Rules.Tools)
-		damage, err := logs.read(cmd, w, dirs, drafting.Add)
+		damage, err := readLogs(cmd, dirs, logs, drafting.Add)
 		if err != nil {
 			return err
 		}
@@ -37,10 +34,13 @@ It is a whole policy, to use instead of a profile. Read it before you enforce it
 			return err
 		}
 		if len(suggestion.Gaps) > 0 && !*asJSON {
-			note(cmd, "Note: the policy leaves out %s of call, listed at its end.", count(len(suggestion.Gaps), "kind"))
+			term.Note(cmd, "Note: the policy leaves out %s of call, listed at its end.",
+				term.Count(len(suggestion.Gaps), "kind"))
 		}
-		write := func(p printer, s suggest.Suggestion) { p.line("%s", strings.TrimSuffix(s.Cedar, "\n")) }
-		return cmp.Or(show(cmd, *asJSON, suggestion, write), damage)
-	}
+		write := func(p term.Printer, s suggest.Suggestion) {
+			p.Line("%s", term.Markup(strings.TrimSuffix(s.Cedar, "\n")))
+		}
+		return cmp.Or(term.Show(cmd, *asJSON, suggestion, write), damage)
+	})
 	return cmd
 }

@@ -39,12 +39,8 @@ func testCommand() *cobra.Command {
 	}
 	chosen, asJSON := policyFlags(cmd), term.JSONFlag(cmd)
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "list the cases that pass too")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = chosen.runE(func(cmd *cobra.Command, w workspace, args []string) error {
 		files, err := readTests(args)
-		if err != nil {
-			return err
-		}
-		w, err := chosen.open(cmd)
 		if err != nil {
 			return err
 		}
@@ -52,12 +48,12 @@ func testCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		asText := func(p printer, r testReport) { printTests(p, r, *verbose) }
-		if err := show(cmd, *asJSON, report, asText); err != nil || report.Failed == 0 {
+		asText := func(p term.Printer, r testReport) { printTests(p, r, *verbose) }
+		if err := term.Show(cmd, *asJSON, report, asText); err != nil || report.Failed == 0 {
 			return err
 		}
 		return exit(cmd, statusNo)
-	}
+	})
 	return cmd
 }
 
@@ -112,15 +108,14 @@ func runTests(
 	return report, nil
 }
 
-func printTests(p printer, r testReport, verbose bool) {
+func printTests(p term.Printer, r testReport, verbose bool) {
 	for _, c := range r.Cases {
-		name := term.Text(fmt.Sprintf("%s:%d: %s", c.File, c.Line, c.Name))
+		name := fmt.Sprintf("%s:%d: %s", c.File, c.Line, c.Name)
 		if !c.Passed {
-			p.line("%s %s\n     want %s\n     got  %s",
-				p.paint(term.Red, "FAIL"), name, term.Text(c.Want), term.Text(c.Got))
+			p.Line("%s %s\n     want %s\n     got  %s", p.Paint(term.Red, "FAIL"), name, c.Want, c.Got)
 		} else if verbose {
-			p.line("%s   %s", p.paint(term.Green, "ok"), name)
+			p.Line("%s   %s", p.Paint(term.Green, "ok"), name)
 		}
 	}
-	p.line("%s passed, %s failed", count(r.Passed, "case"), number(r.Failed))
+	p.Line("%s passed, %s failed", term.Count(r.Passed, "case"), term.Number(r.Failed))
 }

@@ -3,7 +3,6 @@ package policycmd
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
-	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
@@ -50,13 +48,9 @@ This reads the log, and reports on the latest trial. Under --strict, exits with 
 	asJSON, logs := term.JSONFlag(cmd), excerptFlags(cmd)
 	strict := cmd.Flags().Bool("strict", false, "fail unless the two policies always agreed")
 	cmd.RunE = func(cmd *cobra.Command, dirs []string) error {
-		p, err := project.Of(cmd)
-		if err != nil {
-			return err
-		}
 		var latest *trialReport
 		reports := map[[2]string]*trialReport{}
-		damage, err := logs.read(cmd, workspace{project: p}, dirs, func(e *audit.Event) {
+		damage, err := readLogs(cmd, dirs, logs, func(e *audit.Event) {
 			if e.Trial == nil {
 				return
 			}
@@ -74,12 +68,13 @@ This reads the log, and reports on the latest trial. Under --strict, exits with 
 			return errors.New("no trial judged these events: add `trial FILE` to the config, and let the agent run")
 		}
 		if len(reports) > 1 {
-			note(cmd, "Note: this leaves out %s, which --until can select.", count(len(reports)-1, "earlier trial"))
+			term.Note(cmd, "Note: this leaves out %s, which --until can select.",
+				term.Count(len(reports)-1, "earlier trial"))
 		}
 		latest.Differences = slices.SortedFunc(maps.Values(latest.groups), func(a, b *trialDifference) int {
 			return cmp.Or(b.Count-a.Count, cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Example, b.Example))
 		})
-		err = cmp.Or(show(cmd, *asJSON, latest, printTrial), damage)
+		err = cmp.Or(term.Show(cmd, *asJSON, latest, printTrial), damage)
 		if err != nil || !*strict || latest.Different == 0 {
 			return err
 		}
@@ -105,22 +100,22 @@ func (r *trialReport) add(e *audit.Event) {
 	r.groups[key].Example = e.RequestID
 }
 
-func printTrial(p printer, r *trialReport) {
-	p.line("Trial %s judged %s beside policy %s, and differs on %s.",
-		term.Text(r.Trial), count(r.Actions, "action"), term.Text(r.Policy), number(r.Different))
+func printTrial(p term.Printer, r *trialReport) {
+	p.Line("Trial %s judged %s beside policy %s, and differs on %s.",
+		r.Trial, term.Count(r.Actions, "action"), r.Policy, term.Number(r.Different))
 	if r.Different == 0 {
 		return
 	}
-	p.line("")
-	table := term.Table(p.out)
-	fmt.Fprintln(table, "COUNT\tAGENT\tRESOURCE\tIN FORCE\tTRIAL\tRULES\tLATEST REQUEST")
+	p.Line("")
+	table, end := p.Table()
+	table.Line("COUNT\tAGENT\tRESOURCE\tIN FORCE\tTRIAL\tRULES\tLATEST REQUEST")
 	for _, d := range r.Differences {
 		rules := list(d.Rules)
 		if rules == "" && d.Would == action.VerdictDeny {
 			rules = "(no permit)"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", number(d.Count), term.Text(d.Agent), term.Text(d.Resource),
-			term.Text(string(d.Was)), term.Text(string(d.Would)), rules, term.Text(d.Example))
+		table.Line("%s\t%s\t%s\t%s\t%s\t%s\t%s",
+			term.Number(d.Count), d.Agent, d.Resource, d.Was, d.Would, rules, d.Example)
 	}
-	_ = table.Flush() // the final flush reports a failure
+	end()
 }

@@ -17,81 +17,76 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/go-json-experiment/json"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/modules/app"
 )
 
-// ErrNotRunning means that nothing answers at the admin endpoint.
-var ErrNotRunning = errors.New("the proxy is not running")
+var (
+	// ErrNotRunning means that nothing answers at the admin endpoint.
+	ErrNotRunning = errors.New("the proxy is not running")
+	// ErrAdminOff means that the config has no admin endpoint.
+	ErrAdminOff = errors.New("turns the admin endpoint off, and this command needs it")
+)
 
-// Admin is a client of the running proxy's admin API.
-type Admin struct {
-	Address caddy.NetworkAddress
-	// Bearer, when set, is the approver's credential.
-	Bearer string
-
-	proxy string
-	// startHint tells the user what to do when nothing answers.
-	startHint string
-}
-
-// Admin returns a client for the admin endpoint that the config names.
-func (p *Project) Admin() (*Admin, error) {
+// AdminAddress returns the admin endpoint that the config names.
+func (p *Project) AdminAddress() (caddy.NetworkAddress, error) {
 	settings := cmp.Or(p.Config.Admin, &caddy.AdminConfig{})
 	if settings.Disabled {
-		return nil, fmt.Errorf("%s turns the admin endpoint off, and this command needs it", p.Path)
+		return caddy.NetworkAddress{}, fmt.Errorf("%s %w", p.Path, ErrAdminOff)
 	}
-	address, err := app.ParseAdminAddress(settings.Listen)
-	if err != nil {
-		return nil, err
-	}
-	admin := &Admin{Address: address, startHint: p.startHint()}
-	if len(p.Listen) > 0 {
-		if listen, err := caddy.ParseNetworkAddress(caddy.NewReplacer().ReplaceAll(p.Listen[0], "")); err == nil {
-			admin.proxy = listen.String()
-		}
-	}
-	return admin, nil
+	return app.ParseAdminAddress(settings.Listen)
 }
 
-// Get fetches and decodes a response.
-func Get[Result any](ctx context.Context, a *Admin, path string) (Result, error) {
-	return call[Result](ctx, a, http.MethodGet, path, nil)
+// Status asks the running proxy for its status.
+func (p *Project) Status(ctx context.Context) (adminapi.Status, error) {
+	return Get[adminapi.Status](ctx, p, adminapi.StatusPath)
+}
+
+// Get fetches and decodes a response of the admin API.
+func Get[Result any](ctx context.Context, p *Project, path string) (Result, error) {
+	return call[Result](ctx, p, http.MethodGet, path, nil)
 }
 
 // Post sends a body as JSON and decodes the response. Use struct{} where either is empty.
-func Post[Result, Body any](ctx context.Context, a *Admin, path string, body Body) (result Result, err error) {
+func Post[Result, Body any](ctx context.Context, p *Project, path string, body Body) (result Result, err error) {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return result, err
 	}
-	return call[Result](ctx, a, http.MethodPost, path, encoded)
+	return call[Result](ctx, p, http.MethodPost, path, encoded)
 }
 
-func call[Result any](ctx context.Context, a *Admin, method, path string, body []byte) (result Result, err error) {
-	target := url.URL{Scheme: "http", Host: "127.0.0.1", Path: path}
-	if !a.Address.IsUnixNetwork() {
-		target.Host = a.Address.JoinHostPort(0)
+func call[Result any](ctx context.Context, p *Project, method, path string, body []byte) (result Result, err error) {
+	address, err := p.AdminAddress()
+	if err != nil {
+		return result, err
 	}
-	if a.proxy != "" && strings.HasPrefix(path, "/firma/") {
-		target.RawQuery = url.Values{"proxy": {a.proxy}}.Encode()
+	target := url.URL{Scheme: "http", Host: "127.0.0.1", Path: path}
+	if !address.IsUnixNetwork() {
+		target.Host = address.JoinHostPort(0)
+	}
+	if len(p.Listen) > 0 && strings.HasPrefix(path, "/firma/") {
+		if listen, err := caddy.ParseNetworkAddress(caddy.NewReplacer().ReplaceAll(p.Listen[0], "")); err == nil {
+			target.RawQuery = url.Values{"proxy": {listen.String()}}.Encode()
+		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return result, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	if !a.Address.IsUnixNetwork() {
+	if !address.IsUnixNetwork() {
 		request.Header.Set("Origin", "http://"+target.Host)
 	}
-	if a.Bearer != "" {
-		request.Header.Set("Authorization", "Bearer "+a.Bearer)
+	if p.Bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+p.Bearer)
 	}
 
 	transport := &http.Transport{DisableKeepAlives: true}
 	transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, a.Address.Network, a.Address.JoinHostPort(0))
+		conn, err := new(net.Dialer).DialContext(ctx, address.Network, address.JoinHostPort(0))
 		if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%w: %s", ErrNotRunning, a.startHint)
+			return nil, fmt.Errorf("%w: %s", ErrNotRunning, p.startHint())
 		} else if err != nil {
 			return nil, fmt.Errorf("%w, or is out of this user's reach: %w", ErrNotRunning, err)
 		}

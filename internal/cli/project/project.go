@@ -47,6 +47,8 @@ type Project struct {
 	Document Object
 	// Listen is where the proxy listens, as Caddy network addresses.
 	Listen []string
+	// Bearer, when set, is the approver's credential for the admin API.
+	Bearer string
 
 	Proxy    proxymodule.Handler
 	Decode   decodemodule.Handler

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -63,7 +62,6 @@ func (i *tokenFlags) requestFor(agents []string) (adminapi.TokenRequest, error) 
 // access is a token for a serving proxy.
 type access struct {
 	project *project.Project
-	admin   *project.Admin
 	status  adminapi.Status
 	// address is the host:port at which this machine reaches the proxy.
 	address string
@@ -72,40 +70,26 @@ type access struct {
 
 func (i *tokenFlags) obtain(ctx context.Context, p *project.Project) (_ *access, err error) {
 	a := &access{project: p}
-	if a.admin, err = p.Admin(); err != nil {
+	if a.status, err = p.Status(ctx); err != nil {
 		return nil, err
 	}
-	if a.status, err = project.Get[adminapi.Status](ctx, a.admin, adminapi.StatusPath); err != nil {
-		return nil, err
-	}
-	if a.address, err = reachable(a.status.Listen); err != nil {
-		return nil, err
+	var ok bool
+	if a.address, ok = adminapi.Reachable(a.status.Listen...); !ok {
+		return nil, errors.New("the proxy listens on no TCP port, and runtimes can use no other kind")
 	}
 	request, err := i.requestFor(a.status.Agents)
 	if err != nil {
 		return nil, err
 	}
-	a.token, err = project.Post[adminapi.IssuedToken](ctx, a.admin, adminapi.TokensPath, request)
+	a.token, err = project.Post[adminapi.IssuedToken](ctx, a.project, adminapi.TokensPath, request)
 	return a, err
-}
-
-func reachable(listen []string) (string, error) {
-	for _, text := range listen {
-		if address, err := caddy.ParseNetworkAddress(text); err == nil && strings.HasPrefix(address.Network, "tcp") {
-			if ip, err := netip.ParseAddr(address.Host); address.Host == "" || err == nil && ip.IsUnspecified() {
-				address.Host = "127.0.0.1"
-			}
-			return address.JoinHostPort(0), nil
-		}
-	}
-	return "", errors.New("the proxy listens on no TCP port, and runtimes can use no other kind")
 }
 
 func (a *access) revoke(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	request := adminapi.Revocation{Token: a.token.Secret}
-	if _, err := project.Post[adminapi.Revocation](ctx, a.admin, adminapi.RevokePath, request); err != nil {
+	if _, err := project.Post[adminapi.Revocation](ctx, a.project, adminapi.RevokePath, request); err != nil {
 		return fmt.Errorf("the token is not revoked: %w; once the proxy is back, run `caddy firma token revoke %s`",
 			err, a.token.ID)
 	}

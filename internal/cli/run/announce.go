@@ -15,25 +15,25 @@ import (
 )
 
 func warn(cmd *cobra.Command, warnings ...string) {
-	out := cmd.ErrOrStderr()
+	p := term.NewPrinter(cmd.ErrOrStderr())
 	for _, warning := range warnings {
-		fmt.Fprintln(out, term.PainterFor(out)(term.Yellow, "firma: warning:"), term.Text(warning))
+		p.Line("%s %s", p.Paint(term.Yellow, "firma: warning:"), warning)
 	}
 }
 
 // announce tells the user, before the command starts, what governs it and what does not.
 func (r *run) announce(notes []string) {
-	out, status := r.cmd.ErrOrStderr(), r.access.status
+	p, status := term.NewPrinter(r.cmd.ErrOrStderr()), r.access.status
 	say := func(topic, text string) {
 		if !r.quiet {
-			fmt.Fprintln(out, term.PainterFor(out)(term.Dim, fmt.Sprintf("firma: %-8s", topic)), term.Text(text))
+			p.Line("%s %s", p.Paint(term.Dim, fmt.Sprintf("firma: %-8s", topic)), text)
 		}
 	}
 	say("proxy", fmt.Sprintf("%s, agent %s, under %s",
 		r.access.address, r.access.token.Agent, strings.Join(status.Policy.Sources, ", ")))
-	if r.proxy.IsTemporary() && r.linger > 0 {
+	if r.proxy.IsTemporary() && r.wanted.Linger > 0 {
 		say("", fmt.Sprintf("it stays for %s after the last command, or until `caddy firma stop`",
-			strings.Replace(r.linger.String(), "m0s", "m", 1)))
+			strings.Replace(r.wanted.Linger.String(), "m0s", "m", 1)))
 	}
 	say("log", status.Audit.Folder)
 	say("approve", r.whereToApprove())
@@ -54,20 +54,16 @@ func (r *run) announce(notes []string) {
 // whereToApprove shows the operator token to a terminal only: captured output is often an agent's to read.
 func (r *run) whereToApprove() string {
 	const cli = "`caddy firma approvals list`"
-	for _, address := range r.access.status.Consoles {
-		link, ok := adminapi.ConsoleURL(address, "")
-		if !ok {
-			continue
-		}
-		if term.IsTerminal(os.Stdout) && term.IsTerminal(r.cmd.ErrOrStderr()) {
-			if token, err := r.access.project.OperatorToken(r.cmd); err == nil {
-				return "in the console, " + link + token + " or with " + cli
-			}
-		}
-		link, _, _ = strings.Cut(link, "#")
-		return "in the console, " + link + " (`caddy firma console` signs you in), or with " + cli
+	address, ok := adminapi.Reachable(r.access.status.Consoles...)
+	if !ok {
+		return "with " + cli
 	}
-	return "with " + cli
+	if term.IsTerminal(os.Stdout) && term.IsTerminal(r.cmd.ErrOrStderr()) {
+		if token, err := r.access.project.OperatorToken(r.cmd.Context()); err == nil {
+			return "in the console, " + adminapi.ConsoleURL(address, token) + " or with " + cli
+		}
+	}
+	return "in the console, http://" + address + "/ (`caddy firma console` signs you in), or with " + cli
 }
 
 func warningsOf(status adminapi.Status) []string {
@@ -105,7 +101,7 @@ func (r *run) exposedKeys() (warnings []string) {
 	if r.sandbox {
 		return nil
 	}
-	files := r.secrets.KeyFiles
+	files := r.wanted.Secrets.KeyFiles
 	if saved := filepath.Join(composioHome(), "user_data.json"); exists(saved) {
 		files = append(slices.Clone(files), saved)
 	}

@@ -3,6 +3,7 @@ package run
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,23 +13,17 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/run/sandbox"
 )
 
-// The hidden commands with which run starts this executable again.
-const (
-	serveCommand = "run-proxy"
-	enterCommand = "run-sandbox"
-	initCommand  = "run-confined"
-)
-
 // Commands returns the commands, to be mounted under firma.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), envCommand(), stopCommand(),
-		hidden(serveCommand, func([]string) error { return launch.Serve() }),
-		hidden(enterCommand, sandbox.Enter),
-		hidden(initCommand, sandbox.Init),
+		hidden(launch.ServeCommand, func([]string) error { return launch.Serve() }),
+		hidden(sandbox.EnterCommand, sandbox.Enter),
+		hidden(sandbox.InitCommand, sandbox.Init),
 	}
 }
 
+// hidden is a command with which run starts this executable again.
 func hidden(name string, run func(args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Hidden: true, DisableFlagParsing: true,
@@ -55,24 +50,20 @@ or, if commands are using it, as soon as they have ended.`,
 			if all {
 				slots = instance.All()
 			}
-			report := ""
+			slots = slices.DeleteFunc(slots, func(slot instance.Slot) bool { return !slot.Running() })
+			if len(slots) == 0 {
+				fmt.Fprintln(cmd.OutOrStdout(), "no proxy that run started is running")
+			}
 			for _, slot := range slots {
-				if !slot.Running() {
-					continue
-				}
 				if stopped, err := slot.Stop(); err != nil {
 					return err
 				} else if stopped {
-					report += "stopped a proxy\n"
+					fmt.Fprintln(cmd.OutOrStdout(), "stopped a proxy")
 				} else {
-					report += "a proxy is in use, and stops when its commands have ended\n"
+					fmt.Fprintln(cmd.OutOrStdout(), "a proxy is in use, and stops when its commands have ended")
 				}
 			}
-			if report == "" {
-				report = "no proxy that run started is running\n"
-			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), report)
-			return err
+			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "stop those of every project")

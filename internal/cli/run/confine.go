@@ -20,11 +20,11 @@ import (
 func (r *run) confinement() (sandbox.Spec, error) {
 	served := r.access.project
 	spec := sandbox.Spec{
-		Enter: []string{"firma", enterCommand}, Init: []string{"firma", initCommand}, Proxy: r.access.address,
+		Proxy: r.access.address,
 		Shown: []string{clientDir()}, Programs: clientenv.Runtimes, Read: r.read, Write: r.write,
 		// Read-only even without a config, or the command could write one for the next run.
-		Fixed:    []string{filepath.Dir(r.written.Place()), r.written.Place()},
-		Hidden:   slices.Concat([]string{caddy.AppDataDir(), r.access.status.Audit.Folder}, r.secrets.Files),
+		Fixed:    []string{filepath.Dir(r.wanted.Project.Place()), r.wanted.Project.Place()},
+		Hidden:   slices.Concat([]string{caddy.AppDataDir(), r.access.status.Audit.Folder}, r.wanted.Secrets.Files),
 		Replaced: map[string][]byte{},
 	}
 	if !r.access.status.RequiresIdentity {
@@ -46,7 +46,7 @@ func (r *run) confinement() (sandbox.Spec, error) {
 		}
 		spec.Hidden = append(spec.Hidden, state)
 	}
-	if admin := r.access.admin.Address; admin.IsUnixNetwork() {
+	if admin, err := served.AdminAddress(); err == nil && admin.IsUnixNetwork() {
 		// No socket can be reached from inside, but this one must not be removed.
 		spec.Fixed = append(spec.Fixed, admin.Host)
 	}
@@ -58,7 +58,7 @@ func (r *run) confinement() (sandbox.Spec, error) {
 
 	configs, err := r.guardSources(&spec)
 	for _, path := range slices.Concat(configs, []string{".env", ".env.local"}) {
-		if redacted, changed := r.secrets.Redact(path); changed {
+		if redacted, changed := r.wanted.Secrets.Redact(path); changed {
 			spec.Replaced[path], spec.Fixed = redacted, append(spec.Fixed, path)
 		}
 	}
@@ -67,7 +67,7 @@ func (r *run) confinement() (sandbox.Spec, error) {
 
 // guardSources makes read-only every place that the next load would read, and returns the config's own files.
 func (r *run) guardSources(spec *sandbox.Spec) (configs []string, err error) {
-	path := r.written.Path
+	path := r.wanted.Project.Path
 	if path == "" {
 		return nil, nil
 	}

@@ -16,10 +16,8 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/run/instance"
 	"github.com/firma-composio/caddy-firma/internal/cli/run/launch"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
-	"github.com/firma-composio/caddy-firma/internal/spelling"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 )
-
-var formats = []string{"shell", "dotenv", "systemd", "docker"}
 
 // envFlags are the flags of env.
 type envFlags struct {
@@ -34,7 +32,7 @@ type envFlags struct {
 }
 
 func envCommand() *cobra.Command {
-	var f envFlags
+	f := envFlags{format: "shell"}
 	cmd := &cobra.Command{
 		Use:   "env",
 		Short: "Prints the variables that put a service behind the running proxy",
@@ -47,11 +45,11 @@ The output holds the token, so keep it as you would a password.`,
   caddy firma env --container ./firma --format docker > firma.env
   caddy firma env --client cursor`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		RunE: project.RunE(f.run),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.format, "format", "shell",
-		"shell, dotenv, systemd for an EnvironmentFile, or docker for --env-file")
+	usage.Choice(cmd, &f.format, "format", []string{"shell", "dotenv", "systemd", "docker"},
+		"shell (the default), dotenv, systemd for an EnvironmentFile, or docker for --env-file")
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object")
 	flags.BoolVar(&f.gateway, "gateway", false,
 		"print the variables for firma_gateway, which name no proxy and no file")
@@ -73,8 +71,6 @@ The output holds the token, so keep it as you would a password.`,
 
 func (f *envFlags) check(cmd *cobra.Command) error {
 	switch {
-	case !slices.Contains(formats, f.format):
-		return spelling.Unknown("format", f.format, formats)
 	case cmd.Flags().Changed("mcp-url") && f.client == "":
 		return errors.New("--mcp-url goes with --client")
 	case f.url != "" && !f.gateway && f.client == "" && f.container == "":
@@ -83,12 +79,8 @@ func (f *envFlags) check(cmd *cobra.Command) error {
 	return f.who.check(cmd)
 }
 
-func (f *envFlags) run(cmd *cobra.Command) error {
+func (f *envFlags) run(cmd *cobra.Command, p *project.Project, _ []string) error {
 	if err := f.check(cmd); err != nil {
-		return err
-	}
-	p, err := project.Of(cmd)
-	if err != nil {
 		return err
 	}
 	_, isTemporary := instance.Latest(p.Place())
@@ -111,7 +103,7 @@ func (f *envFlags) run(cmd *cobra.Command) error {
 		err = a.printVariables(cmd, f)
 	}
 	if err == nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "firma: token %s of agent %s expires on %s\n",
+		term.Note(cmd, "firma: token %s of agent %s expires on %s",
 			a.token.ID, a.token.Agent, a.token.Expires.Format(time.DateTime))
 	}
 	return err
@@ -124,7 +116,7 @@ func (a *access) printVariables(cmd *cobra.Command, f *envFlags) error {
 	}
 	warn(cmd, notes...)
 	if f.asJSON {
-		return term.JSON(cmd.OutOrStdout(), variables)
+		return term.JSON(cmd, variables)
 	}
 	text, err := render(f.format, variables, launch.FindSecrets(a.project).Withheld)
 	if err == nil {

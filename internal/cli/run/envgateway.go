@@ -47,7 +47,6 @@ func (a *access) printMCPEntry(cmd *cobra.Command, f *envFlags) error {
 		}
 		link = base + hosts.ToGateway(strings.ToLower(original.Host), original.RequestURI())
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(),
-		"firma: merge this into %s, and keep that file out of version control\n", client.File)
-	return term.JSON(cmd.OutOrStdout(), client.Config(link, a.token.Secret))
+	term.Note(cmd, "firma: merge this into %s, and keep that file out of version control", client.File)
+	return term.JSON(cmd, client.Config(link, a.token.Secret))
 }

@@ -25,17 +25,14 @@ const failed = 125
 
 type run struct {
 	tokenFlags
-	profile, tools string
-	linger         time.Duration
+	// wanted is the proxy that the command needs.
+	wanted         launch.Request
 	sandbox, quiet bool
 	read, write    []string
-	home           []string
 
-	cmd     *cobra.Command
-	written *project.Project
-	secrets *launch.Secrets
-	proxy   *launch.Proxy
-	access  *access
+	cmd    *cobra.Command
+	proxy  *launch.Proxy
+	access *access
 }
 
 func runCommand() *cobra.Command {
@@ -65,14 +62,15 @@ The exit status is the command's, or 125 if the command could not be governed.`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&r.profile, "profile", "",
+	flags.StringVar(&r.wanted.Profile, "profile", "",
 		"the built-in policy: read-only, generic, backend or assistant (default: the project's policy, or generic)")
-	flags.StringSliceVar(&r.home, "home", nil,
+	flags.StringSliceVar(&r.wanted.Home, "home", nil,
 		"your own `domain`s, in place of the config's; profile assistant needs one")
 	flags.StringSliceVar(&r.Request.AllowHosts, "allow-host", nil,
 		"a `host` or *.domain that the sandboxed command may reach without asking, such as its model's; repeatable")
-	project.ToolsFlag(cmd, &r.tools)
-	flags.DurationVar(&r.linger, "linger", 5*time.Minute, "how long a proxy that run started outlasts its last command")
+	project.ToolsFlag(cmd, &r.wanted.Tools)
+	flags.DurationVar(&r.wanted.Linger, "linger", 5*time.Minute,
+		"how long a proxy that run started outlasts its last command")
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print only warnings")
 	flags.BoolVar(&r.sandbox, "sandbox", false, "confine the command: the proxy is its only way out, "+
 		"your home folder is hidden, and files are read-only (Linux, with bubblewrap)")
@@ -99,24 +97,21 @@ func (r *run) run(argv []string) (status syscall.WaitStatus, err error) {
 	if err := r.check(r.cmd); err != nil {
 		return 0, err
 	}
-	if r.written, err = project.AsWritten(r.cmd); err != nil {
+	if r.wanted.Project, err = project.AsWritten(r.cmd); err != nil {
 		return 0, err
 	}
-	r.secrets = launch.FindSecrets(r.written)
-	for _, name := range r.secrets.Unreadable {
+	r.wanted.Secrets = launch.FindSecrets(r.wanted.Project)
+	for _, name := range r.wanted.Secrets.Unreadable {
 		warn(r.cmd,
 			"no key is taken from "+name+", which has a line that is not NAME=value or a quote that is not closed")
 	}
-	if err := process.Conceal(r.secrets.Withheld); err != nil {
+	if err := process.Conceal(r.wanted.Secrets.Withheld); err != nil {
 		return 0, err
 	}
 
 	ctx := r.cmd.Context()
-	r.proxy, err = launch.Acquire(ctx, launch.Request{
-		Project: r.written, Secrets: r.secrets, Profile: r.profile, Tools: r.tools, Home: r.home,
-		Linger: max(r.linger, 0), Serve: []string{"firma", serveCommand},
-	})
-	if err != nil {
+	r.wanted.Linger = max(r.wanted.Linger, 0)
+	if r.proxy, err = launch.Acquire(ctx, r.wanted); err != nil {
 		return 0, err
 	}
 	defer func() { r.warnOf(r.proxy.Release()) }()
@@ -144,7 +139,7 @@ func (r *run) start(argv []string, signals <-chan syscall.Signal) (syscall.WaitS
 	}
 	defer func() { r.warnOf(os.RemoveAll(wrappers)) }()
 	variables["PATH"] = wrappers + ":" + cmp.Or(os.Getenv("PATH"), "/usr/bin:/bin")
-	env := clientenv.Environ(r.secrets.Withheld, variables)
+	env := clientenv.Environ(r.wanted.Secrets.Withheld, variables)
 	if !r.sandbox {
 		r.announce(notes)
 		return process.Run(argv, env, signals), nil

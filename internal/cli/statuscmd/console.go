@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/adminapi"
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
 )
 
@@ -26,21 +27,21 @@ func Console() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the link as JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		p, status, err := fetch(cmd)
+	cmd.RunE = project.RunE(func(cmd *cobra.Command, p *project.Project, _ []string) error {
+		status, err := p.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
-		token, err := p.OperatorToken(cmd)
+		token, err := p.OperatorToken(cmd.Context())
 		if err != nil {
 			return err
 		}
-		for _, address := range status.Consoles {
-			if link, ok := adminapi.ConsoleURL(address, token); ok {
-				return term.Print(cmd, *asJSON, map[string]string{"url": link}, link)
-			}
+		address, ok := adminapi.Reachable(status.Consoles...)
+		if !ok {
+			return errNoConsole
 		}
-		return errNoConsole
-	}
+		link := adminapi.ConsoleURL(address, token)
+		return term.Print(cmd, *asJSON, map[string]string{"url": link}, link)
+	})
 	return cmd
 }

@@ -4,7 +4,6 @@ package statuscmd
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -27,20 +26,15 @@ func Status() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the status as JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		p, status, err := fetch(cmd)
+	cmd.RunE = project.RunE(func(cmd *cobra.Command, p *project.Project, _ []string) error {
+		status, err := p.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
-		admin, err := p.Admin()
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			err = term.JSON(cmd.OutOrStdout(), status)
-		} else {
-			describe(cmd.OutOrStdout(), status, admin.Address.JoinHostPort(0))
-		}
+		admin, _ := p.AdminAddress() // it has just answered
+		err = term.Show(cmd, *asJSON, status, func(out term.Printer, s adminapi.Status) {
+			describe(out, s, admin.JoinHostPort(0))
+		})
 		if err == nil && (!status.Audit.Healthy || !status.State.Healthy) {
 			return errors.New("the proxy is refusing requests until its log and state are back")
 		}
@@ -48,50 +42,41 @@ func Status() *cobra.Command {
 			return errors.New("clients cannot connect until the proxy's CA is valid again")
 		}
 		return err
-	}
+	})
 	return cmd
 }
 
-func fetch(cmd *cobra.Command) (*project.Project, adminapi.Status, error) {
-	p, admin, err := project.AdminOf(cmd)
-	if err != nil {
-		return nil, adminapi.Status{}, err
+func describe(p term.Printer, s adminapi.Status, admin string) {
+	row := func(name, format string, args ...any) {
+		p.Line("%s %s", p.Paint(term.Dim, fmt.Sprintf("%-9s", name)), term.Format(format, args...))
 	}
-	status, err := project.Get[adminapi.Status](cmd.Context(), admin, adminapi.StatusPath)
-	return p, status, err
-}
-
-func describe(out io.Writer, s adminapi.Status, admin string) {
-	paint := term.PainterFor(out)
-	row := func(name, text string) { fmt.Fprintln(out, paint(term.Dim, fmt.Sprintf("%-9s", name)), text) }
-	list := func(words []string) string { return term.Text(strings.Join(words, ", ")) }
-	health := func(healthy bool, fault string) string {
+	list := func(words []string) string { return strings.Join(words, ", ") }
+	health := func(healthy bool, fault string) term.Markup {
 		if healthy {
-			return paint(term.Green, "healthy")
+			return p.Paint(term.Green, "healthy")
 		}
-		return paint(term.Red, "failing") + " (" + term.Text(fault) + ")"
+		return term.Format("%s (%s)", p.Paint(term.Red, "failing"), fault)
 	}
 
-	row("Proxy", fmt.Sprintf("%s, version %s, process %d", list(s.Listen), term.Text(s.Version), s.PID))
+	row("Proxy", "%s, version %s, process %d", list(s.Listen), s.Version, s.PID)
 	if s.Mode == "monitor" {
-		row("Mode", paint(term.Yellow, "monitor")+": what policy refuses is recorded and still sent")
+		row("Mode", "%s: what policy refuses is recorded and still sent", p.Paint(term.Yellow, s.Mode))
 	} else {
-		row("Mode", paint(term.Green, term.Text(s.Mode)))
+		row("Mode", "%s", p.Paint(term.Green, s.Mode))
 	}
 	for _, pause := range s.Pauses {
-		row("Paused", fmt.Sprintf("%s, by %s since %s", paint(term.Red, term.Text(pause.String())),
-			term.Text(pause.By), pause.Since.Local().Format(time.DateTime)))
+		row("Paused", "%s, by %s since %s",
+			p.Paint(term.Red, pause.String()), pause.By, pause.Since.Local().Format(time.DateTime))
 	}
 	callers := append(s.Agents, "token holders")
 	if !s.RequiresIdentity {
 		callers = append(callers, "anyone on loopback")
 	}
-	row("Callers", list(callers))
+	row("Callers", "%s", list(callers))
 	if s.InjectsKey {
 		row("API key", "added by the proxy")
 	}
-	row("Policy",
-		fmt.Sprintf("%s (rules: %d, digest: %s)", list(s.Policy.Sources), s.Policy.Rules, term.Text(s.Policy.Digest)))
+	row("Policy", "%s (rules: %d, digest: %s)", list(s.Policy.Sources), s.Policy.Rules, s.Policy.Digest)
 	var pins []string
 	for _, pin := range s.Catalog.Pins {
 		pins = append(pins, pin.Toolkit+" "+pin.Version)
@@ -99,23 +84,23 @@ func describe(out io.Writer, s adminapi.Status, admin string) {
 			s.Warnings = append(s.Warnings, pin.Warning)
 		}
 	}
-	row("Tools", term.Text(s.Catalog.Tools))
-	row("Pins", list(pins))
-	row("Audit", fmt.Sprintf("%s, %s (events: %s)",
-		health(s.Audit.Healthy, s.Audit.LastError), term.Text(s.Audit.Folder), humanize.Comma(int64(s.Audit.LastSeq))))
-	store := ", embedded"
+	row("Tools", "%s", s.Catalog.Tools)
+	row("Pins", "%s", list(pins))
+	row("Audit", "%s, %s (events: %s)",
+		health(s.Audit.Healthy, s.Audit.LastError), s.Audit.Folder, humanize.Comma(int64(s.Audit.LastSeq)))
+	store := "embedded"
 	if s.State.Shared {
-		store = ", shared"
+		store = "shared"
 	}
-	row("State", health(s.State.Healthy, s.State.Error)+store)
+	row("State", "%s, %s", health(s.State.Healthy, s.State.Error), store)
 	if s.CertificateError != "" {
-		row("CA", health(false, s.CertificateError))
+		row("CA", "%s", health(false, s.CertificateError))
 	}
-	row("Admin API", term.Text(admin))
+	row("Admin API", "%s", admin)
 	if len(s.Consoles) > 0 {
-		row("Console", list(s.Consoles)+" (sign in with `caddy firma console`)")
+		row("Console", "%s (sign in with `caddy firma console`)", list(s.Consoles))
 	}
 	for _, warning := range s.Warnings {
-		row("Warning", paint(term.Yellow, term.Text(warning)))
+		row("Warning", "%s", p.Paint(term.Yellow, warning))
 	}
 }

@@ -3,15 +3,19 @@
 package term
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"text/tabwriter"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -36,19 +40,12 @@ const (
 	Yellow Colour = "33"
 )
 
-// Painter colours text, or leaves it alone.
-type Painter func(Colour, string) string
-
-// PainterFor colours only when w is a terminal and NO_COLOR is not set.
-func PainterFor(w io.Writer) Painter {
-	if !IsTerminal(w) || os.Getenv("NO_COLOR") != "" {
-		return func(_ Colour, text string) string { return text }
-	}
-	return func(c Colour, text string) string { return "\x1b[" + string(c) + "m" + text + "\x1b[0m" }
-}
-
 // Text escapes whatever in s would not print as itself on one line.
 func Text(s string) string {
+	// Plain ASCII takes a short way, because a query may print millions of fields.
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return s
+	}
 	var out strings.Builder
 	for _, r := range s {
 		if strconv.IsPrint(r) {
@@ -60,32 +57,92 @@ func Text(s string) string {
 	return out.String()
 }
 
-// Table aligns tab-separated columns, once it is flushed.
-func Table(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+// Number writes n with its thousands apart.
+func Number(n int) string { return humanize.Comma(int64(n)) }
+
+// Count writes n with a noun, in the plural unless n is 1.
+func Count(n int, noun string) string { return Number(n) + " " + english.PluralWord(n, noun, "") }
+
+// Markup is text that is escaped already, and may be coloured.
+type Markup string
+
+// Format is fmt.Sprintf that escapes every argument but Markup.
+func Format(format string, args ...any) Markup {
+	safe := slices.Clone(args)
+	for i, arg := range args {
+		if _, isMarkup := arg.(Markup); !isMarkup {
+			safe[i] = escaped{arg}
+		}
+	}
+	return Markup(fmt.Sprintf(format, safe...))
+}
+
+type escaped struct{ value any }
+
+func (e escaped) Format(out fmt.State, verb rune) {
+	fmt.Fprint(out, Text(fmt.Sprintf(fmt.FormatString(out, verb), e.value)))
+}
+
+// Printer writes lines for people.
+type Printer struct {
+	out      io.Writer
+	coloured bool
+}
+
+// NewPrinter colours only when w is a terminal and NO_COLOR is not set.
+func NewPrinter(w io.Writer) Printer { return Printer{w, IsTerminal(w) && os.Getenv("NO_COLOR") == ""} }
+
+// Paint escapes and colours text.
+func (p Printer) Paint(c Colour, text string) Markup {
+	if !p.coloured {
+		return Markup(Text(text))
+	}
+	return Markup("\x1b[" + string(c) + "m" + Text(text) + "\x1b[0m")
+}
+
+// Line writes one line, as Format makes it. Show reports a failure to write.
+func (p Printer) Line(format string, args ...any) { fmt.Fprintln(p.out, Format(format, args...)) }
+
+// Table returns a printer that aligns tab-separated columns. Its lines are written at end.
+func (p Printer) Table() (table Printer, end func()) {
+	columns := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
+	return Printer{columns, p.coloured}, func() { _ = columns.Flush() }
+}
+
+// Note writes a line to a command's standard error.
+func Note(cmd *cobra.Command, format string, args ...any) {
+	NewPrinter(cmd.ErrOrStderr()).Line(format, args...)
+}
 
 // JSONFlag gives a command the flag --json.
 func JSONFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "report as JSON") }
 
 // JSON writes a report for --json.
-func JSON[T any](w io.Writer, report T) error {
-	if err := json.MarshalWrite(w, report, jsontext.WithIndent("  "), json.Deterministic(true)); err != nil {
-		return err
+func JSON[T any](cmd *cobra.Command, report T) error {
+	text, err := json.Marshal(report, jsontext.WithIndent("  "), json.Deterministic(true))
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(append(text, '\n'))
 	}
-	_, err := io.WriteString(w, "\n")
 	return err
 }
 
-// Print writes a command's result: as JSON, or else as lines of text.
-func Print[T any](cmd *cobra.Command, asJSON bool, result T, lines ...string) error {
+// Show writes a command's report, as JSON or else by its own function.
+func Show[T any](cmd *cobra.Command, asJSON bool, report T, write func(Printer, T)) error {
 	if asJSON {
-		return JSON(cmd.OutOrStdout(), result)
+		return JSON(cmd, report)
 	}
-	for _, line := range lines {
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), Text(line)); err != nil {
-			return err
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	write(Printer{out, NewPrinter(cmd.OutOrStdout()).coloured}, report)
+	return out.Flush()
+}
+
+// Print is Show for a report whose text is a few plain lines.
+func Print[T any](cmd *cobra.Command, asJSON bool, report T, lines ...string) error {
+	return Show(cmd, asJSON, report, func(p Printer, _ T) {
+		for _, line := range lines {
+			p.Line("%s", line)
 		}
-	}
-	return nil
+	})
 }
 
 // Progress is one line that rewrites itself. It is silent off a terminal and
@@ -111,7 +168,7 @@ func (p *Progress) Set(format string, args ...any) {
 	defer p.mu.Unlock()
 	if time.Since(p.last) >= 100*time.Millisecond {
 		p.last, p.shown = time.Now(), true
-		_, _ = fmt.Fprintf(p.out, "\r\x1b[K"+format, args...)
+		_, _ = fmt.Fprintf(p.out, "\r\x1b[K%s", Format(format, args...))
 	}
 }
 

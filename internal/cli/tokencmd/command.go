@@ -76,11 +76,11 @@ Later tokens work, and so does an agent block's secret: pause stops those.`,
 
 // post sends a request to the running proxy and reports its response.
 func post[Message any](cmd *cobra.Command, path string, request Message, asJSON bool, say func(Message) string) error {
-	_, admin, err := project.AdminOf(cmd)
+	p, err := project.Of(cmd)
 	if err != nil {
 		return err
 	}
-	response, err := project.Post[Message](cmd.Context(), admin, path, request)
+	response, err := project.Post[Message](cmd.Context(), p, path, request)
 	if err != nil {
 		return err
 	}

@@ -14,9 +14,8 @@ import (
 // Flags describe a token on the command line.
 type Flags struct {
 	// Request is complete once Check has passed.
-	Request    adminapi.TokenRequest
-	ttl        string
-	attributes []string
+	Request adminapi.TokenRequest
+	ttl     string
 }
 
 // Add gives a command the flags, all but --agent and --grant, whose defaults differ between commands.
@@ -26,23 +25,17 @@ func (f *Flags) Add(cmd *cobra.Command, defaultTTL string) {
 		"resources that the token allows, such as composio://gmail (default: all)")
 	flags.StringSliceVar(&r.Accounts, "accounts", nil, "connected accounts that the token allows (default: any)")
 	flags.StringVar(&r.User, "user", "", "bind the token to this Composio user, so that it can act as no other")
-	flags.StringArrayVar(&f.attributes, "attr", nil,
-		"a `NAME=VALUE` that rules read as a tag on the principal (repeatable)")
+	flags.Func("attr", "a `NAME=VALUE` that rules read as a tag on the principal (repeatable)", r.AddAttribute)
 	flags.StringVar(&r.Session, "session", "", "a session to continue, with its history (default: a new one)")
 	flags.StringVar(&f.ttl, "ttl", defaultTTL, "how long the token lasts, up to 366d")
 }
 
-// Check reads the lifetime and the attributes. It refuses an empty value for a restriction or one of the
+// Check reads the lifetime. It refuses an empty value for a restriction or one of the
 // other flags that it is given, since an unset shell variable must not read as "no restriction".
 func (f *Flags) Check(cmd *cobra.Command, others ...string) error {
-	for _, name := range append(others, "scope", "accounts", "user", "attr") {
+	for _, name := range append(others, "scope", "accounts", "user") {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
 			return fmt.Errorf("--%s is empty: the flag can be left out, but its value cannot be empty", name)
-		}
-	}
-	for _, pair := range f.attributes {
-		if err := f.Request.AddAttribute(pair); err != nil {
-			return fmt.Errorf("--attr: %w", err)
 		}
 	}
 	ttl, err := caddy.ParseDuration(f.ttl)

@@ -3,7 +3,6 @@ package tokencmd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,46 +33,37 @@ When the proxy is not running, the token is signed with the key in its storage.`
 	token.Add(cmd, "1h")
 	asJSON := flags.Bool("json", false, "print the token with its id, rights and expiry")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = project.RunE(func(cmd *cobra.Command, p *project.Project, _ []string) error {
 		if request.Agent == "" || len(request.Grant) == 0 {
 			return errors.New("a token needs --agent and --grant: write --grant '*' to leave it all to the policy")
 		}
 		if err := token.Check(cmd); err != nil {
 			return err
 		}
-		issued, err := issue(cmd, *request)
+		issued, err := issue(cmd, p, *request)
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			return term.JSON(cmd.OutOrStdout(), issued)
+		if !*asJSON {
+			term.Note(cmd, "Token %s for %s expires at %s.",
+				issued.ID, issued.Agent, issued.Expires.Local().Format(time.DateTime))
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Token %s for %s expires at %s.\n",
-			issued.ID, issued.Agent, issued.Expires.Local().Format(time.DateTime))
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), issued.Secret)
-		return err
-	}
+		return term.Print(cmd, *asJSON, issued, issued.Secret)
+	})
 	return cmd
 }
 
 // issue prefers the running proxy, whose storage may not be this user's.
-func issue(cmd *cobra.Command, request adminapi.TokenRequest) (issued adminapi.IssuedToken, err error) {
-	p, err := project.Of(cmd)
-	if err != nil {
+func issue(cmd *cobra.Command, p *project.Project, request adminapi.TokenRequest) (adminapi.IssuedToken, error) {
+	issued, err := project.Post[adminapi.IssuedToken](cmd.Context(), p, adminapi.TokensPath, request)
+	if !errors.Is(err, project.ErrNotRunning) && !errors.Is(err, project.ErrAdminOff) {
 		return issued, err
 	}
-	if admin, err := p.Admin(); err == nil {
-		issued, err = project.Post[adminapi.IssuedToken](cmd.Context(), admin, adminapi.TokensPath, request)
-		if !errors.Is(err, project.ErrNotRunning) {
-			return issued, err
-		}
-	}
 	if issued, err = issueFromStorage(cmd.Context(), p, request); err == nil {
-		fmt.Fprintln(cmd.ErrOrStderr(),
-			"No proxy answered, so the token is signed with the key in this user's Caddy storage.")
+		term.Note(cmd, "No proxy answered, so the token is signed with the key in this user's Caddy storage.")
 		// Whoever can read the key can sign without this command, so refusing would protect nothing.
 		if err := recordOffline(cmd.Context(), p, issued.Event("offline")); err != nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Warning: the token is not in the audit log:", term.Text(err.Error()))
+			term.Note(cmd, "Warning: the token is not in the audit log: %v", err)
 		}
 	}
 	return issued, err
@@ -102,7 +92,5 @@ func issueFromStorage(
 	if err != nil {
 		return issued, err
 	}
-	lifetime := time.Duration(request.TTLSeconds) * time.Second
-	issued.Secret, issued.Token, err = directory.Issue(request.Agent, request.Session, request.Rights, lifetime)
-	return issued, err
+	return request.Issue(directory)
 }

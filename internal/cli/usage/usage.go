@@ -4,6 +4,7 @@ package usage
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,6 +54,9 @@ func Explain(cmd *cobra.Command) {
 }
 
 func flagError(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Value.Type() == "func" {
+		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap()) // our own parser's words
+	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok || unknown.GetSpecifiedShortnames() != "" {
 		return fmt.Errorf("%w: `%s --help` lists the flags", err, cmd.CommandPath())
@@ -67,4 +71,31 @@ func withUsage(cmd *cobra.Command, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%w: the form is `%s`", err, strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+}
+
+// Choice adds a flag whose value is one of the valid words.
+func Choice(cmd *cobra.Command, target *string, name string, valid []string, help string) {
+	cmd.Flags().Func(name, help, func(word string) error {
+		if *target = word; !slices.Contains(valid, word) {
+			return spelling.Unknown("value", word, valid)
+		}
+		return nil
+	})
+}
+
+// Choices adds a flag that takes a list of the valid words. A final * stands for any ending.
+func Choices[S ~string](cmd *cobra.Command, target *[]S, name string, valid []S, help string) {
+	cmd.Flags().Func(name, help, func(list string) error {
+		for word := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+			prefix, wild := strings.CutSuffix(word, "*")
+			named := slices.DeleteFunc(slices.Clone(valid), func(candidate S) bool {
+				return candidate != S(word) && (!wild || !strings.HasPrefix(string(candidate), prefix))
+			})
+			if len(named) == 0 {
+				return spelling.Unknown("value", word, valid)
+			}
+			*target = append(*target, named...)
+		}
+		return nil
+	})
 }

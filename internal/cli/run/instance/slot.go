@@ -26,14 +26,18 @@ type Slot string
 type Record struct {
 	// Identity digests all that a reload cannot change, the secrets included.
 	Identity string `json:"identity"`
-	// Profile, Tools and Home are what the command line chose.
-	Profile string   `json:"profile,omitempty"`
-	Tools   string   `json:"tools,omitempty"`
-	Home    []string `json:"home,omitempty"`
+	Overrides
 	// The proxy stops LingerSeconds after Used, unless a lease is held.
 	Used          time.Time `json:"used"`
 	LingerSeconds float64   `json:"linger_seconds"`
 	Places
+}
+
+// Overrides are what a run's command line puts in place of the config's options. Each may be empty.
+type Overrides struct {
+	Profile string   `json:"profile,omitempty"`
+	Tools   string   `json:"tools,omitempty"`
+	Home    []string `json:"home,omitempty"`
 }
 
 // Places are where a proxy listens and writes.

@@ -22,14 +22,9 @@ type Request struct {
 	// Project is as written.
 	Project *project.Project
 	Secrets *Secrets
-	// Profile and Tools may be empty.
-	Profile, Tools string
-	// Home stands in for the config's, unless it is empty.
-	Home []string
+	instance.Overrides
 	// Linger is how long a proxy that a run started outlasts the last one.
 	Linger time.Duration
-	// Serve is the arguments with which this executable calls Serve.
-	Serve []string
 }
 
 // Proxy is a proxy that is serving. One that a run started goes on until Release.
@@ -67,8 +62,7 @@ func Acquire(ctx context.Context, r Request) (*Proxy, error) {
 	}
 
 	record := &instance.Record{
-		Identity: identity, Profile: want.profile, Tools: want.tools, Home: want.home,
-		Used: time.Now(), LingerSeconds: r.Linger.Seconds(),
+		Identity: identity, Overrides: want.Overrides, Used: time.Now(), LingerSeconds: r.Linger.Seconds(),
 	}
 	proxy := new(Proxy)
 	if proxy.slot, err = chooseSlot(r.Project.Place(), identity); err != nil {
@@ -80,7 +74,7 @@ func Acquire(ctx context.Context, r Request) (*Proxy, error) {
 	if proxy.slot.Running() {
 		err = proxy.reload(ctx, want, record)
 	} else {
-		err = proxy.start(want, record, r.Serve)
+		err = proxy.start(want, record)
 	}
 	if err != nil {
 		return nil, errors.Join(err, proxy.lease.Close())
@@ -124,14 +118,10 @@ func (p *Proxy) reload(ctx context.Context, want *plan, record *instance.Record)
 	if p.Served, err = want.placed(record.Places); err != nil {
 		return err
 	}
-	admin, err := p.Served.Admin()
-	if err != nil {
-		return err
-	}
 	if info, err := os.Stat(p.slot.Path(logFile)); err == nil {
 		p.logStart = info.Size()
 	}
-	if _, err := project.Post[struct{}](ctx, admin, "/load", jsontext.Value(p.Served.JSON)); err != nil {
+	if _, err := project.Post[struct{}](ctx, p.Served, "/load", jsontext.Value(p.Served.JSON)); err != nil {
 		return fmt.Errorf("the proxy does not take the config: %w", p.cause(err.Error()))
 	}
 	return p.slot.Write(record)
@@ -140,14 +130,14 @@ func (p *Proxy) reload(ctx context.Context, want *plan, record *instance.Record)
 // findExternal returns the project's proxy if it was started with `caddy run` or as a service.
 // Run never reloads that one.
 func (w *plan) findExternal(ctx context.Context) (*Proxy, error) {
-	p := w.project
-	admin, err := p.Admin()
-	if p.Path == "" || err != nil || !isListening(admin.Address) || startedByRun(p) {
+	p := w.Project
+	admin, err := p.AdminAddress()
+	if p.Path == "" || err != nil || !isListening(admin) || startedByRun(p) {
 		return nil, nil //nolint:nilerr // with the admin endpoint off, there is no proxy to find
 	}
-	text, err := project.Get[jsontext.Value](ctx, admin, "/config/")
+	text, err := project.Get[jsontext.Value](ctx, p, "/config/")
 	if err != nil {
-		return nil, fmt.Errorf("asking %s for its config: %w", admin.Address, err)
+		return nil, fmt.Errorf("asking %s for its config: %w", admin, err)
 	}
 	running, err := project.Parse("running.json", text)
 	if errors.Is(err, project.ErrNoProxy) || err == nil && !slices.Equal(running.Listen, p.Listen) {
@@ -159,19 +149,19 @@ func (w *plan) findExternal(ctx context.Context) (*Proxy, error) {
 	theirs, _ := running.Document.Handler(project.ProxyHandler)
 	ours, _ := w.config.Handler(project.ProxyHandler)
 	switch {
-	case w.profile != "":
+	case w.Profile != "":
 		return nil, fmt.Errorf("the proxy of %s is running with another profile than %s: "+
-			"leave out --profile, or stop that proxy", p.Path, w.profile)
-	case w.home != nil:
+			"leave out --profile, or stop that proxy", p.Path, w.Profile)
+	case w.Home != nil:
 		return nil, fmt.Errorf("the proxy of %s is running with another home: leave out --home, or stop that proxy",
 			p.Path)
-	case w.tools != "":
+	case w.Tools != "":
 		return nil, fmt.Errorf("the proxy of %s is running without `tools %s`: leave out --tools, or stop that proxy",
-			p.Path, w.tools)
+			p.Path, w.Tools)
 	case !reflect.DeepEqual(theirs, ours):
 		return nil, fmt.Errorf("the running proxy has other options or policy than %s has now: "+
 			"apply them with `caddy reload`, or stop that proxy", p.Path)
-	case w.secrets.key() != "":
+	case w.Secrets.key() != "":
 		w.notes = append(w.notes,
 			"this proxy was started elsewhere: it uses the key that it was started with, not this shell's")
 	}

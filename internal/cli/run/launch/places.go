@@ -19,7 +19,7 @@ import (
 
 // choosePlaces keeps what the config says where that is free, and takes the slot's own otherwise.
 func (w *plan) choosePlaces(slot instance.Slot) (places instance.Places, err error) {
-	p := w.project
+	p := w.Project
 	audit, err1 := p.Audit.Folder()
 	state, err2 := p.Gate.State.Folder()
 	if err := cmp.Or(err1, err2); err != nil {
@@ -41,7 +41,7 @@ func (w *plan) choosePlaces(slot instance.Slot) (places instance.Places, err err
 }
 
 func (w *plan) chooseFolder(option, dir string, isNamed bool, slot instance.Slot) (string, error) {
-	if w.project.Path == "" {
+	if w.Project.Path == "" {
 		return slot.Path(option), nil
 	}
 	for _, other := range instance.All() {
@@ -56,7 +56,7 @@ func (w *plan) chooseFolder(option, dir string, isNamed bool, slot instance.Slot
 		return dir, nil
 	case isNamed:
 		return "", fmt.Errorf("the %s folder %s is in use by a proxy with another key, profile, program or addresses: "+
-			"let its commands end or stop it, or name another folder in %s", option, dir, w.project.Path)
+			"let its commands end or stop it, or name another folder in %s", option, dir, w.Project.Path)
 	}
 	w.notes = append(w.notes,
 		fmt.Sprintf("another proxy has the default %s folder, so this one uses %s", option, slot.Path(option)))
@@ -65,12 +65,10 @@ func (w *plan) chooseFolder(option, dir string, isNamed bool, slot instance.Slot
 
 // chooseAdmin never takes a TCP address, where the command could read the key.
 func (w *plan) chooseAdmin(slot instance.Slot) (string, error) {
-	if admin, err := w.project.Admin(); err == nil && w.project.Path != "" && admin.Address.IsUnixNetwork() &&
-		!isListening(admin.Address) {
-		socket := admin.Address.Host
-		if filepath.IsAbs(socket) && os.MkdirAll(filepath.Dir(socket), 0o700) == nil {
-			return adminListen(w.project), nil
-		}
+	admin, err := w.Project.AdminAddress()
+	if err == nil && w.Project.Path != "" && admin.IsUnixNetwork() && filepath.IsAbs(admin.Host) &&
+		!isListening(admin) && os.MkdirAll(filepath.Dir(admin.Host), 0o700) == nil {
+		return adminListen(w.Project), nil
 	}
 	socket, err := slot.Socket()
 	return "unix/" + socket, err
@@ -97,7 +95,7 @@ func (w *plan) choosePorts() (map[string]string, error) {
 		if err != nil || address.IsUnixNetwork() || address.IsFdNetwork() || address.PortRangeSize() != 1 {
 			continue
 		}
-		if w.project.Path == "" {
+		if w.Project.Path == "" {
 			address.StartPort = 0
 		}
 		listener, err := net.Listen(address.Network, address.JoinHostPort(0))

@@ -39,27 +39,23 @@ const parentVariable = "FIRMA_PARENT_PROXY"
 
 // plan is the proxy that a run asks for.
 type plan struct {
-	project *project.Project
-	secrets *Secrets
-	config  project.Object
-	// profile and tools are set when the command line asks for others than the config's.
-	profile, tools string
-	// home is set likewise.
-	home  []string
-	notes []string
+	// Request has only those overrides that differ from the config.
+	Request
+	config project.Object
+	notes  []string
 }
 
 func newPlan(r Request) (*plan, error) {
 	p := r.Project
-	want := &plan{project: p, secrets: r.Secrets, config: p.Document}
-	if r.Tools != cmp.Or(p.Decode.Tools, catalogs.ToolsPinned) {
-		want.tools = r.Tools
-	}
+	want := &plan{Request: r, config: p.Document}
 	if _, err := learn.ParseHome(r.Home...); err != nil {
 		return nil, fmt.Errorf("--home: %w", err)
 	}
-	if len(r.Home) > 0 && !slices.Equal(r.Home, p.Enforce.Home) {
-		want.home = r.Home
+	if r.Tools == cmp.Or(p.Decode.Tools, catalogs.ToolsPinned) {
+		want.Tools = ""
+	}
+	if len(r.Home) == 0 || slices.Equal(r.Home, p.Enforce.Home) {
+		want.Home = nil
 	}
 	if p.Path == "" {
 		defaults, err := project.Parse(project.DefaultPath, []byte(withoutCaddyfile))
@@ -83,13 +79,14 @@ func (w *plan) chooseProfile(profile string) error {
 	if err != nil {
 		return err
 	}
-	enforce := w.project.Enforce
+	enforce := w.Project.Enforce
 	if len(enforce.Policies) == 0 {
-		if profile != cmp.Or(enforce.Profile, policies.DefaultProfile) {
-			w.profile = profile
+		if profile == cmp.Or(enforce.Profile, policies.DefaultProfile) {
+			w.Profile = ""
 		}
 		return nil
 	}
+	w.Profile = ""
 	// `config` starts a policy as a copy of a profile, whose first line names it.
 	heading, _, _ := strings.Cut(text, ":")
 	at := slices.IndexFunc(enforce.Policies, func(source policy.Source) bool {
@@ -97,7 +94,7 @@ func (w *plan) chooseProfile(profile string) error {
 	})
 	if at < 0 {
 		return fmt.Errorf("%s has a policy of its own, so profile %s would not apply: "+
-			"leave out --profile, or change the policy", w.project.Path, profile)
+			"leave out --profile, or change the policy", w.Project.Path, profile)
 	}
 	if len(enforce.Policies) > 1 || enforce.Policies[at].Text != text {
 		w.notes = append(w.notes, "the project's policy applies, and it has changed since it was profile "+profile)
@@ -107,34 +104,34 @@ func (w *plan) chooseProfile(profile string) error {
 
 // complete adds what a proxy that run starts always has.
 func (w *plan) complete() error {
-	if w.secrets.key() == clientenv.Placeholder {
+	if w.Secrets.key() == clientenv.Placeholder {
 		return errors.New(
 			"this shell is governed already, and has no key to start another proxy with: run the command as it is")
 	}
-	if w.project.Dispatch.APIKey == keyPlaceholder && w.secrets.key() == "" {
+	if w.Project.Dispatch.APIKey == keyPlaceholder && w.Secrets.key() == "" {
 		return fmt.Errorf("%s needs your Composio key: set %s, or put it in .env",
-			w.project.Path, clientenv.KeyVariable)
+			w.Project.Path, clientenv.KeyVariable)
 	}
 	handler, _ := w.config.Handler(project.ProxyHandler)
 	handler["require_identity"] = true
-	if w.profile != "" {
-		w.config.Stage("firma_enforce")["profile"] = w.profile
+	if w.Profile != "" {
+		w.config.Stage("firma_enforce")["profile"] = w.Profile
 	}
-	if w.home != nil {
-		w.config.Stage("firma_enforce")["home"] = w.home
+	if w.Home != nil {
+		w.config.Stage("firma_enforce")["home"] = w.Home
 	}
 	decode := w.config.Stage("firma_decode")
-	decode["tools"], decode["workbench_off"] = cmp.Or(w.tools, w.project.Decode.Tools), w.project.Decode.WorkbenchOff
+	decode["tools"], decode["workbench_off"] = cmp.Or(w.Tools, w.Project.Decode.Tools), w.Project.Decode.WorkbenchOff
 	dispatch := w.config.Stage("firma_dispatch")
-	if w.project.Dispatch.APIKey == "" && w.secrets.key() != "" {
+	if w.Project.Dispatch.APIKey == "" && w.Secrets.key() != "" {
 		dispatch["api_key"] = keyPlaceholder
 	}
-	if w.project.Dispatch.ParentProxy != "" {
+	if w.Project.Dispatch.ParentProxy != "" {
 		return nil
 	}
 	parent, err := inheritedProxy()
 	if parent != nil {
-		dispatch["parent_proxy"], w.secrets.variables[parentVariable] = "{env."+parentVariable+"}", parent.String()
+		dispatch["parent_proxy"], w.Secrets.variables[parentVariable] = "{env."+parentVariable+"}", parent.String()
 		w.notes = append(w.notes, "traffic leaves through "+parent.Host+", the proxy that this shell names")
 	}
 	return err
@@ -174,11 +171,11 @@ func (w *plan) identity() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	p, hash := w.project, sha256.New()
-	fmt.Fprintf(hash, "%q %v %q %q %q", self, program.ModTime().UnixNano(), w.profile, w.tools, w.secrets.variables)
+	p, hash := w.Project, sha256.New()
+	fmt.Fprintf(hash, "%q %v %q %q %q", self, program.ModTime().UnixNano(), w.Profile, w.Tools, w.Secrets.variables)
 	fmt.Fprintf(hash, "%q %q %q %q", w.config.Child("admin")["listen"], w.config.Listeners(), p.Audit.Dir, p.Gate.State)
-	fmt.Fprintf(hash, "%q %q %q %q", w.home, p.Config.StorageRaw, os.Getenv("SSL_CERT_FILE"), os.Getenv("SSL_CERT_DIR"))
-	for _, path := range w.secrets.Files {
+	fmt.Fprintf(hash, "%q %q %q %q", w.Home, p.Config.StorageRaw, os.Getenv("SSL_CERT_FILE"), os.Getenv("SSL_CERT_DIR"))
+	for _, path := range w.Secrets.Files {
 		content, _ := os.ReadFile(path) // the proxy reports what it cannot read
 		fmt.Fprintf(hash, "%q", content)
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sys/unix"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/run/clientenv"
 	"github.com/firma-composio/caddy-firma/internal/cli/run/instance"
@@ -23,9 +22,13 @@ import (
 )
 
 const (
+	// ServeCommand is the hidden command that calls Serve.
+	ServeCommand = "run-proxy"
+
 	logFile = "proxy.log"
-	// serving is what the proxy prints once it has started. Any other output is the reason that it failed.
-	serving = "serving"
+	// The proxy writes serving to resultFD once it has started. Anything else there is the reason that it failed.
+	serving  = "serving"
+	resultFD = 3
 )
 
 // startInput reaches the proxy on its standard input, so that no secret is ever in its /proc/PID/environ.
@@ -35,33 +38,32 @@ type startInput struct {
 	Variables map[string]string `json:"variables"`
 }
 
-func (p *Proxy) start(want *plan, record *instance.Record, serve []string) (err error) {
+func (p *Proxy) start(want *plan, record *instance.Record) (err error) {
 	if record.Places, err = want.choosePlaces(p.slot); err != nil {
 		return err
 	}
 	if p.Served, err = want.placed(record.Places); err != nil {
 		return err
 	}
-	input, err1 := json.Marshal(startInput{p.slot, p.Served.JSON, want.secrets.variables})
+	input, err1 := json.Marshal(startInput{p.slot, p.Served.JSON, want.Secrets.variables})
 	self, err2 := os.Executable()
 	log, err3 := os.OpenFile(p.slot.Path(logFile), os.O_CREATE|os.O_TRUNC|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err := errors.Join(err1, err2, err3, p.slot.Write(record)); err != nil {
+	ours, theirs, err4 := os.Pipe()
+	if err := errors.Join(err1, err2, err3, err4, p.slot.Write(record)); err != nil {
 		return err
 	}
 	defer log.Close()
+	defer ours.Close()
 
-	cmd := exec.Command(self, serve...)
-	cmd.Env = clientenv.Environ(append([]string{"NOTIFY_SOCKET"}, want.secrets.Withheld...), nil)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), log
+	cmd := exec.Command(self, "firma", ServeCommand)
+	cmd.Env = clientenv.Environ(append([]string{"NOTIFY_SOCKET"}, want.Secrets.Withheld...), nil)
+	cmd.Stdin, cmd.ExtraFiles = bytes.NewReader(input), []*os.File{theirs}
+	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of this terminal's Ctrl-C
-	output, err := cmd.StdoutPipe()
-	if err != nil {
+	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	result, _ := io.ReadAll(output)           // no result is reported below
+	result, _ := io.ReadAll(ours)             // no result is reported below
 	go func() { _, _ = cmd.Process.Wait() }() // should it end first
 	switch string(result) {
 	case serving:
@@ -84,13 +86,8 @@ func (p *Proxy) cause(message string) error {
 
 // Serve is the proxy that a run starts. It returns only if it cannot serve.
 func Serve() error {
-	// Standard output is for the result alone: a log that is written there goes to the log file.
-	fd, err := syscall.Dup(syscall.Stdout)
-	if err != nil {
-		return err
-	}
-	syscall.CloseOnExec(fd)
-	result := os.NewFile(uintptr(fd), "result")
+	syscall.CloseOnExec(resultFD)
+	result := os.NewFile(resultFD, "result")
 	registration, err := load()
 	if err != nil {
 		fmt.Fprint(result, err)
@@ -110,8 +107,7 @@ func Serve() error {
 
 func load() (*instance.Registration, error) {
 	// A pipe left open here would keep the user's pipeline waiting for as long as the proxy lingers.
-	err := errors.Join(process.Conceal(nil), process.CloseInherited(3), unix.Dup2(syscall.Stderr, syscall.Stdout))
-	if err != nil {
+	if err := errors.Join(process.Conceal(nil), process.CloseInherited()); err != nil {
 		return nil, err
 	}
 	var input startInput

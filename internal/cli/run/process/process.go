@@ -92,13 +92,13 @@ func Exit(status syscall.WaitStatus) {
 	os.Exit(128 + int(status.Signal()))
 }
 
-// CloseInherited closes the descriptors, from first up, that this process was started with.
-func CloseInherited(first int) error {
+// CloseInherited closes the descriptors that this process was started with, but for the standard three.
+func CloseInherited() error {
 	entries, err := os.ReadDir("/dev/fd")
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
 		// Whatever Go has opened is marked close-on-exec.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd >= first && err == nil &&
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > unix.Stderr && err == nil &&
 			flags&unix.FD_CLOEXEC == 0 {
 			_ = unix.Close(fd)
 		}

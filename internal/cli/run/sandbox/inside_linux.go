@@ -73,7 +73,7 @@ func Init(argv []string) error {
 	}
 	// A socket or folder that the caller's shell left open would lead outside.
 	unix.CloseOnExec(controlFD)
-	if err := errors.Join(process.CloseInherited(controlFD), process.Conceal(nil)); err != nil {
+	if err := errors.Join(process.CloseInherited(), process.Conceal(nil)); err != nil {
 		return err
 	}
 	// Handled, and so no longer ignored in the command. Run sends those that are meant for it.

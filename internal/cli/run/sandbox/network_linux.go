@@ -2,11 +2,13 @@ package sandbox
 
 import (
 	"errors"
-	"io"
 	"net"
+	"sync"
 	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/firma-composio/caddy-firma/internal/proxy/netutil"
 )
 
 const resolverHost = "127.0.0.1"
@@ -29,21 +31,17 @@ func resolve(queries net.PacketConn) {
 }
 
 func answer(query []byte) ([]byte, error) {
-	var parser dnsmessage.Parser
-	header, err := parser.Start(query)
-	if err != nil {
-		return nil, err
-	}
-	question, err := parser.Question()
-	if err != nil || header.Response {
+	var message dnsmessage.Message
+	if message.Unpack(query) != nil || message.Response || len(message.Questions) == 0 {
 		return nil, errors.New("not a question")
 	}
+	question := message.Questions[0]
 	reply := dnsmessage.Message{
 		Header: dnsmessage.Header{
-			ID:                 header.ID,
+			ID:                 message.ID,
 			Response:           true,
 			Authoritative:      true,
-			RecursionDesired:   header.RecursionDesired,
+			RecursionDesired:   message.RecursionDesired,
 			RecursionAvailable: true,
 		},
 		Questions: []dnsmessage.Question{question},
@@ -74,18 +72,10 @@ func relay(tunnels net.Listener, proxy string) {
 				return
 			}
 			defer outside.Close()
-			sent := make(chan struct{})
-			go func() {
-				pour(outside, inside)
-				close(sent)
-			}()
-			pour(inside, outside)
-			<-sent
+			var sending sync.WaitGroup
+			sending.Go(func() { netutil.Pump(outside, inside, nil) })
+			netutil.Pump(inside, outside, nil)
+			sending.Wait()
 		}()
 	}
-}
-
-func pour(to, from net.Conn) {
-	_, _ = io.Copy(to, from) // hanging up is how a connection ends
-	_ = to.(*net.TCPConn).CloseWrite()
 }

@@ -102,8 +102,8 @@ func start(spec Spec, control *os.File) (*exec.Cmd, error) {
 		return nil, err
 	}
 
-	argv := slices.Concat([]string{self}, spec.Enter, []string{port, bwrap},
-		options, mounts, []string{"--", self}, spec.Init, spec.Argv)
+	argv := slices.Concat([]string{self, "firma", EnterCommand, port, bwrap},
+		options, mounts, []string{"--", self, "firma", InitCommand}, spec.Argv)
 	cmd := process.Command(argv, append(slices.Clone(spec.Env), "TMPDIR=/tmp"))
 	cmd.ExtraFiles = files
 	// Bubblewrap could make this namespace, but would leave a normal user no way to open port 53 in it.

@@ -7,11 +7,15 @@
 // the command, takes signals from Run and tells it how the command ended.
 package sandbox
 
+// The hidden commands under firma that call Enter and Init.
+const (
+	EnterCommand = "run-sandbox"
+	InitCommand  = "run-confined"
+)
+
 // Spec says what to run, and what it may touch. Home folders are empty, and the rest is read-only.
 type Spec struct {
 	Argv, Env []string
-	// Enter and Init are the arguments with which this executable calls the functions of those names.
-	Enter, Init []string
 	// Proxy is the proxy's host:port. Inside, it is on the same port of 127.0.0.1.
 	Proxy string
 
