@@ -164,6 +164,21 @@ func TestARuleNeedsOneSpellingOfAChannel(t *testing.T) {
 	expectVerdict(t, "the id after a renaming", post("C01"), "policy_denied")
 }
 
+func TestAnApproverSeesThatARespelledChannelIsSharedOutside(t *testing.T) {
+	t.Parallel()
+	proxy := harness.Start(t, harness.Config{Lines: "home example.com", Policy: harness.PermitAll +
+		`@step_up("partners") forbid (principal, action, resource) when { context.channels.contains("partners") };`})
+	client := proxy.Client(harness.Caller{})
+	proxy.Upstream.Intercept(jsonResponse(restResult(
+		`{"channels":[{"id":"C01","name":"partners","is_ext_shared":true}]}`)).serve)
+	client.Direct(harness.Tool("SLACK_LIST_ALL_CHANNELS", `{}`))
+	expectVerdict(t, "a post by id", client.Direct(harness.Tool("SLACK_SEND_MESSAGE", `{"channel":"C01"}`)), "approval_pending")
+	shown := string(proxy.Operator().Pending()[0].Actions)
+	if !strings.Contains(shown, `"channels":["partners"]`) || !strings.Contains(shown, `"outside":["c01","partners"]`) {
+		t.Errorf("the approver is shown %s", shown)
+	}
+}
+
 func TestRedactMasksResults(t *testing.T) {
 	t.Parallel()
 	proxy := harness.Start(t, harness.Config{Lines: "redact secret one_time_code"})

@@ -95,14 +95,15 @@ func (m *Memory) recallChannels(x *exchange.Exchange, step *action.Step) {
 			audience.Outside = append(audience.Outside, channel)
 		}
 	}
-	audience.Outside = union(audience.Outside, nil)
 	if _, isStale := marked[renamed]; !isStale && len(m.Channels) > 0 {
 		audience.Channels = m.respell(x, step, user)
 	}
+	audience.Outside = union(audience.Outside, nil)
 }
 
 // respell gives each channel those of its spellings that the policy names, so that
 // a list of allowed channels and a list of forbidden ones both work with either.
+// A channel that is shared outside is so in each spelling.
 func (m *Memory) respell(x *exchange.Exchange, step *action.Step, user scope) (channels []string) {
 	var keys []string
 	for _, channel := range step.Audience.Channels {
@@ -114,6 +115,9 @@ func (m *Memory) respell(x *exchange.Exchange, step *action.Step, user scope) (c
 		namesOther := other != "" && slices.Contains(m.Channels, other)
 		if namesOther {
 			channels = append(channels, other)
+			if slices.Contains(step.Audience.Outside, written) {
+				step.Audience.Outside = append(step.Audience.Outside, other)
+			}
 		}
 		if !namesOther || slices.Contains(m.Channels, written) {
 			channels = append(channels, written)
