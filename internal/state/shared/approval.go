@@ -122,9 +122,6 @@ func (h *heldRequests) pause(ctx context.Context, agent string) bool {
 func (h *heldRequests) add(agent string, n int) int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.byAgent == nil {
-		h.byAgent = map[string]int{}
-	}
 	if h.byAgent[agent] += n; h.byAgent[agent] == 0 {
 		delete(h.byAgent, agent)
 	}

@@ -14,7 +14,6 @@ import (
 func (s *Store) maintain(ctx context.Context) {
 	ticker := time.NewTicker(beatEvery)
 	defer ticker.Stop()
-	_ = s.beat(ctx)
 	for ctx.Err() == nil {
 		select {
 		case <-ticker.C:

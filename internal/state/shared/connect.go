@@ -60,22 +60,11 @@ func clientOptions(o Options) (*redis.Options, error) {
 
 // greet runs before anything else on a new connection, so a restarted server is noticed before it admits a request.
 func (s *Store) greet(ctx context.Context, conn *redis.Conn) error {
-	info := conn.InfoMap(ctx, "server")
-	if err := info.Err(); err != nil {
-		return err
-	}
 	// A server that hides its settings is taken not to sync.
 	settings := conn.ConfigGet(ctx, "*append*").Val()
-	hello := request{
-		Op: "hello", Run: info.Item("Server", "run_id"),
-		Durable: settings["appendonly"] == "yes" && settings["appendfsync"] == "always" &&
-			settings["no-appendfsync-on-rewrite"] != "yes",
-	}
-	if hello.Run == "" {
-		return errors.New("INFO gives no run_id, so a restart could not be noticed")
-	}
-	s.serverRun.Store(&hello.Run)
-	_, err := s.run(ctx, conn, hello)
+	durable := settings["appendonly"] == "yes" && settings["appendfsync"] == "always" &&
+		settings["no-appendfsync-on-rewrite"] != "yes"
+	_, err := s.run(ctx, conn, request{Op: "hello", Args: map[string]bool{"durable": durable}})
 	return err
 }
 

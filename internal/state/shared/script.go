@@ -72,11 +72,9 @@ type request struct {
 	Op   string `json:"op"`
 	Args any    `json:"args,omitzero"`
 	// Seen is the latest tick that this replica has been told of.
-	Seen    int64        `json:"seen"`
-	Run     string       `json:"run"`
-	Durable bool         `json:"durable,omitzero"`
-	Skew    int64        `json:"skew,omitzero"`
-	Settle  []settlement `json:"settle,omitempty"`
+	Seen   int64        `json:"seen"`
+	Skew   int64        `json:"skew,omitzero"`
+	Settle []settlement `json:"settle,omitempty"`
 
 	details []byte
 }
@@ -115,9 +113,6 @@ func (s *Store) run(ctx context.Context, via redis.Scripter, q request) (*reply,
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	q.Seen, q.Skew = s.seen.Load(), s.skew.Load()
-	if q.Run == "" {
-		q.Run = *s.serverRun.Load()
-	}
 	encoded, err := json.Marshal(&q)
 	if err != nil {
 		return nil, err

@@ -48,9 +48,8 @@ type Store struct {
 	// seen is the latest tick that this replica has been told of. The server gives each change a higher one.
 	seen atomic.Int64
 	// skew moves both clocks, which tests cannot do to a server.
-	skew      atomic.Int64
-	id        atomic.Pointer[string]
-	serverRun atomic.Pointer[string]
+	skew atomic.Int64
+	id   atomic.Pointer[string]
 
 	bounds atomic.Pointer[state.Bounds]
 	script atomic.Pointer[redis.Script]
@@ -68,14 +67,6 @@ var _ state.Store = (*Store)(nil)
 
 // Open returns a store whose server need not be up. If it is, the first request already knows of any pause.
 func Open(options Options) (*Store, error) {
-	s, err := open(options, state.DefaultBounds)
-	if err == nil && s.beat(context.Background()) == nil && s.Stops() == nil {
-		_ = s.beat(context.Background()) // the first beat only restored
-	}
-	return s, err
-}
-
-func open(options Options, bounds state.Bounds) (*Store, error) {
 	config, err := clientOptions(options)
 	if err != nil {
 		return nil, err
@@ -85,15 +76,16 @@ func open(options Options, bounds state.Bounds) (*Store, error) {
 		cache:  cache{histories: map[named]cachedHistory{}, sessions: map[string]cachedSession{}},
 		holds:  holds{replica: rand.Text()[:13], open: map[string]*hold{}, wake: make(chan struct{}, 1)},
 		blocks: blocks{copy: map[string]record{}},
+		held:   heldRequests{byAgent: map[string]int{}},
 	}
 	s.holds.writes = map[state.Digest]chan struct{}{}
-	s.SetBounds(bounds)
-	s.serverRun.Store(new(string))
+	s.SetBounds(state.DefaultBounds)
 	s.id.Store(new(string))
 	config.OnConnect = s.greet
 	s.client = redis.NewClient(config)
 
 	ctx, stop := context.WithCancel(context.Background())
+	_ = s.beat(ctx) // requests meet the same error
 	var background sync.WaitGroup
 	background.Go(func() { s.maintain(ctx) })
 	s.close = sync.OnceValue(func() error {

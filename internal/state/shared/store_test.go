@@ -16,11 +16,12 @@ import (
 
 func openWith(t testing.TB, options Options, bounds state.Bounds) *Store {
 	t.Helper()
-	s, err := open(options, bounds)
+	s, err := Open(options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Close() })
+	s.SetBounds(bounds)
 	return s
 }
 

@@ -19,8 +19,18 @@ local function tick()
   return meta.tick
 end
 
+local function info(section, field)
+  local text = call('INFO', section)
+  local _, last = string.find(text, '\n' .. field .. ':', 1, true)
+  return last and string.match(text, '^[^\r]*', last + 1)
+end
+
+local function runID()
+  return assert(info('server', 'run_id'), 'INFO gives no run_id, so a restart could not be noticed')
+end
+
 local function started(resumed)
-  note('run', request.run)
+  note('run', runID())
   note('resumed', resumed)
   note('tick', math.max(resumed, request.seen))
   note('started', tick())
@@ -36,39 +46,23 @@ local function lose()
   for _, name in ipairs(call('SMEMBERS', recordTables)) do clear(name) end
 end
 
-local function info(section, field)
-  local text = call('INFO', section)
-  local _, last = string.find(text, '\n' .. field .. ':', 1, true)
-  return last and string.match(text, '^[^\r]*', last + 1)
-end
-
--- The server's settings can change at any time, so every call compares its count of evicted keys with the last one.
-local evicted, wasEvicted = tonumber(info('stats', 'evicted_keys')) or 0, -1
-
--- checkEviction returns an error if the server may evict keys.
--- If it has done so, that is noted, because a restart resets the server's own count.
-local function checkEviction()
-  local policy = info('memory', 'maxmemory_policy')
-  if policy == 'noeviction' or info('memory', 'maxmemory') == '0' then return end
-  if evicted ~= (meta.evicted or 0) then note('evicted', wasEvicted) end
-  return 'ERR maxmemory-policy is ' .. (policy or 'hidden') .. ', which would forget state: set it to noeviction'
-end
-
 local function detectLoss()
+  -- The server's settings can change at any time, so every call compares its count of evicted keys with the last one.
+  local evicted = tonumber(info('stats', 'evicted_keys')) or 0
   local lost = meta.evicted and meta.evicted ~= evicted
   if not meta.format then
     note('format', 1)
     note('lost', 0)
     started(0)
-  elseif request.op == 'hello' and request.run ~= meta.run then
+  elseif request.op == 'hello' and runID() ~= meta.run then
     started(meta.tick)
     note('quiet', now + grace)
-    lost = meta.evicted == wasEvicted or not request.durable -- the count starts again with the server
+    lost = not request.args.durable -- the count starts again with the server
   elseif request.seen > meta.tick then
     started(meta.tick)
   end
   if meta.evicted ~= evicted then note('evicted', evicted) end
   if lost or request.seen > meta.resumed and request.seen < meta.started and meta.lost < meta.started then lose() end
   -- The time comes first, so that the older of two ids is the lesser.
-  if not meta.deployment then note('deployment', digits(now) .. '-' .. string.sub(request.run, 1, 16)) end
+  if not meta.deployment then note('deployment', digits(now) .. '-' .. string.sub(meta.run, 1, 16)) end
 end

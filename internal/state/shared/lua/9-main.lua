@@ -47,9 +47,12 @@ end
 if meta.format and meta.format ~= 1 then
   return redis.error_reply('ERR the keys under this prefix are in the format of a later release')
 end
-local mayEvict = checkEviction()
-if mayEvict then return redis.error_reply(mayEvict) end
 detectLoss()
+local policy = info('memory', 'maxmemory_policy') or 'hidden'
+if policy ~= 'noeviction' and info('memory', 'maxmemory') ~= '0' then
+  note('quiet', now + grace) -- no replica can restore anything before this is put right
+  return redis.error_reply('ERR maxmemory-policy is ' .. policy .. ', which would forget state: set it to noeviction')
+end
 if request.op == 'restore' then
   operations.restore(request.args)
 elseif request.seen > 0 and request.seen < meta.lost then
