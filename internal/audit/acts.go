@@ -45,8 +45,6 @@ func (e UnrecordedError) Unwrap() error { return e.Cause }
 type Acts struct {
 	Log       *Log
 	Selectors *Selectors
-	// Clear writes users as they are, rather than as digests.
-	Clear bool
 }
 
 // Loosen records and carries out an act that may let more through. It refuses the act if the log cannot be written.
@@ -56,19 +54,11 @@ func (a *Acts) Loosen(e Event, act func() error) error { return a.record(e, act,
 // the act goes ahead, and its event waits in memory until the log has healed.
 func (a *Acts) Tighten(e Event, act func() error) error { return a.record(e, act, false) }
 
-// AsLogged returns a user's id as the log writes it.
-func (a *Acts) AsLogged(user string) string {
-	if a.Clear {
-		return a.Selectors.Clear(User, user)
-	}
-	return a.Selectors.Digest(User, user)
-}
-
 func (a *Acts) record(e Event, act func() error, needsLog bool) error {
 	if a == nil {
 		return act()
 	}
-	e.User = a.AsLogged(e.User)
+	e.User = a.Selectors.Logged(User, e.User)
 	events := []Event{e}
 	r := newRecord(events)
 	unwritten := a.Log.commit(r)

@@ -8,9 +8,6 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/firma-composio/caddy-firma/internal/audit/seal"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
@@ -154,26 +151,4 @@ func appendString(dst []byte, s string) []byte {
 		}
 	}
 	return append(dst, '"')
-}
-
-// decoder reads lines without verifying them.
-type decoder struct {
-	text   []byte
-	stored struct {
-		Event
-		Micros int64 `json:"duration_us"`
-	}
-}
-
-func (d *decoder) decode(line []byte, e *Event) (err error) {
-	if d.text, err = seal.AppendUnproven(d.text[:0], line); err != nil {
-		return err
-	}
-	d.stored.Event, d.stored.Micros = Event{}, 0
-	if err := json.Unmarshal(d.text, &d.stored); err != nil {
-		return err
-	}
-	*e = d.stored.Event
-	e.Duration = time.Duration(d.stored.Micros) * time.Microsecond
-	return nil
 }

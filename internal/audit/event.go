@@ -12,9 +12,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
-// Version is the format of the events that are written.
-const Version = 1
-
 // Decision is what the proxy decided about an action.
 type Decision string
 

@@ -1,15 +1,11 @@
 package audit
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/firma-composio/caddy-firma/internal/audit/keys"
@@ -70,75 +66,16 @@ func totalSize(files []logFile) (size int64) {
 	return size
 }
 
-// read returns the bytes between two offsets, in buf if that has room.
-func (f logFile) read(buf []byte, from, to int64) ([]byte, error) {
-	file, err := os.Open(f.path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	text := slices.Grow(buf[:0], int(to-from))[:to-from]
-	n, err := file.ReadAt(text, from)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return text[:n], err
-}
-
-// piece is part of a file, and the offset at which it begins.
-type piece struct {
-	text   []byte
-	offset int64
-}
-
-// backwards yields the file from its end, in pieces that each begin with a line that opens accepts.
-// A piece is valid until the next is asked for.
-func (f logFile) backwards(opens func(line []byte) bool) iter.Seq2[piece, error] {
-	return func(yield func(piece, error) bool) {
-		var text []byte
-		for end, size := f.size, int64(128<<10); end > 0; {
-			from, start := max(end-size, 0), 0
-			var err error
-			if text, err = f.read(text, from, end); from > 0 && err == nil {
-				if start = firstOpening(text, opens); start == 0 && size < maxChunk {
-					size *= 2
-					continue
-				}
-			}
-			if end = from + int64(start); !yield(piece{text[start:], end}, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
-// firstOpening returns where the first line that opens accepts begins, or 0.
-// It passes over the very first, which may have begun before text.
-func firstOpening(text []byte, opens func(line []byte) bool) (at int) {
-	for line := range bytes.Lines(text) {
-		if at > 0 && opens(line) {
-			return at
-		}
-		at += len(line)
-	}
-	return 0
-}
-
 // lastBatch returns the last whole batch that verifies.
 func lastBatch(files []logFile, trusted keys.Set) (last seal.Span, found bool, err error) {
-	for _, f := range slices.Backward(files) {
-		for piece, err := range f.backwards(seal.Opens) {
-			if err != nil {
-				return last, false, err
+	for piece, err := range backwards(files, seal.Opens) {
+		for span := range seal.Check(piece.text, trusted) {
+			if span.Whole() {
+				last, found = span, true
 			}
-			for span := range seal.Check(piece.text, trusted) {
-				if span.Whole() {
-					last, found = span, true
-				}
-			}
-			if found {
-				return last, true, nil
-			}
+		}
+		if found || err != nil {
+			return last, found, err
 		}
 	}
 	return last, false, nil

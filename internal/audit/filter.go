@@ -29,8 +29,7 @@ type Filter struct {
 	Since, Until time.Time
 }
 
-// Match reports whether f selects e.
-func (f *Filter) Match(e *Event) bool {
+func (f *Filter) match(e *Event) bool {
 	isClass := func(class action.Class) bool { return slices.Contains(f.Classes, class) }
 	return allows(f.Kinds, e.Kind) &&
 		allows(f.Agents, e.Agent) && allows(f.Decisions, e.Decision) && allows(f.Outcomes, e.Outcome) &&

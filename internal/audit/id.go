@@ -37,7 +37,10 @@ const DigestPrefix = "hmac:"
 const digestSize = 12
 
 // Selectors turns accounts, users and sessions into keyed digests. It is safe for concurrent use.
-type Selectors struct{ hashers sync.Pool }
+type Selectors struct {
+	clear   bool
+	hashers sync.Pool
+}
 
 type hasher struct {
 	mac hash.Hash
@@ -49,7 +52,13 @@ func NewSelectors(key keystore.Secret) *Selectors {
 	return &Selectors{hashers: sync.Pool{New: func() any { return &hasher{mac: hmac.New(sha256.New, key[:])} }}}
 }
 
-// Digest returns what stands for value in the log. The empty value stays empty.
+// InClear chooses whether Logged returns values as they are, and returns s. Call it before s is shared.
+func (s *Selectors) InClear(clear bool) *Selectors {
+	s.clear = clear
+	return s
+}
+
+// Digest returns the keyed digest of value. The empty value stays empty.
 func (s *Selectors) Digest(kind SelectorKind, value string) string {
 	if value == "" {
 		return ""
@@ -64,13 +73,11 @@ func (s *Selectors) Digest(kind SelectorKind, value string) string {
 	return string(hex.AppendEncode(digest, h.buf[:digestSize]))
 }
 
-// Clear returns value for writing in clear, unless it could pass for a digest or
-// would be cut short: then it returns its digest.
-func (s *Selectors) Clear(kind SelectorKind, value string) string {
-	if isDigest(value) || len(value) > maxText {
-		return s.Digest(kind, value)
+// Logged returns an account or a user as the log writes it.
+// Even in clear, a value that could pass for a digest or would be cut short is given as its digest.
+func (s *Selectors) Logged(kind SelectorKind, value string) string {
+	if s.clear && !strings.HasPrefix(value, DigestPrefix) && len(value) <= maxText {
+		return value
 	}
-	return value
+	return s.Digest(kind, value)
 }
-
-func isDigest(value string) bool { return strings.HasPrefix(value, DigestPrefix) }

@@ -17,11 +17,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/storage/wal"
 )
 
-// The defaults of Settings.
-const (
-	defaultRotateSize = 64 << 20
-	defaultRotateKey  = 90 * 24 * time.Hour
-)
+const defaultRotateSize = 64 << 20
 
 const journalKey keystore.Name = "firma/keys/v1/audit/journal.key"
 
@@ -32,13 +28,13 @@ var (
 	ErrEmpty = errors.New("holds no audit events")
 )
 
-// Settings are what an operator can choose. Zero is the default.
+// Settings are what an operator can choose. The zero Settings destroy nothing.
 type Settings struct {
-	// RotateSize is the size in bytes at which a new file is begun.
+	// RotateSize is the size in bytes at which a new file is begun. Zero is 64 MiB.
 	RotateSize int64
 	// Retain is how long events are kept. Zero keeps them for ever.
 	Retain time.Duration
-	// RotateKey is the age at which the signing key is replaced.
+	// RotateKey is the age at which the signing key is replaced. Zero keeps it for ever.
 	RotateKey time.Duration
 	// Copy, if set, is given each run of whole lines once, as it is written. It must be quick, and copy what it keeps.
 	Copy func(lines []byte)
@@ -137,8 +133,7 @@ func open(
 
 // Configure changes the settings from now on.
 func (l *Log) Configure(settings Settings) {
-	settings.RotateSize = cmp.Or(max(settings.RotateSize, 0), defaultRotateSize)
-	settings.RotateKey = cmp.Or(max(settings.RotateKey, 0), defaultRotateKey)
+	settings.RotateSize = cmp.Or(settings.RotateSize, defaultRotateSize)
 	l.settings.Store(&settings)
 	select {
 	case l.reconfigured <- struct{}{}:

@@ -207,15 +207,15 @@ func TestRestartsDoNotKeepAFileYoung(t *testing.T) {
 }
 
 func TestSelectors(t *testing.T) {
-	s := audit.NewSelectors(keystore.Secret{1})
+	s := audit.NewSelectors(keystore.Secret{1}).InClear(true)
 	digest := s.Digest(audit.User, "alice")
 	for name, holds := range map[string]bool{
 		"empty stays empty":    s.Digest(audit.User, "") == "",
 		"stable":               digest == s.Digest(audit.User, "alice"),
 		"kinds differ":         digest != s.Digest(audit.Account, "alice"),
 		"keys differ":          digest != audit.NewSelectors(keystore.Secret{2}).Digest(audit.User, "alice"),
-		"clear stays clear":    s.Clear(audit.User, "alice") == "alice",
-		"no posing as another": s.Clear(audit.User, digest) != digest,
+		"clear stays clear":    s.Logged(audit.User, "alice") == "alice",
+		"no posing as another": s.Logged(audit.User, digest) != digest,
 	} {
 		if !holds {
 			t.Error(name)

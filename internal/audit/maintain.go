@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -23,10 +24,7 @@ func (l *Log) maintain(ctx context.Context) {
 		case <-tick.C:
 		case <-l.reconfigured:
 		}
-		if err := l.renewKey(ctx); err != nil && ctx.Err() == nil {
-			l.warn(err)
-		}
-		if err := l.anchor(ctx); err != nil && ctx.Err() == nil {
+		if err := errors.Join(l.renewKey(ctx), l.anchor(ctx)); err != nil && ctx.Err() == nil {
 			l.warn(err)
 		}
 		if err := l.retire(ctx); err != nil && ctx.Err() == nil {

@@ -15,40 +15,32 @@ type Line struct {
 	Text []byte `json:"-"`
 }
 
-// matcher parses the lines that a filter selects.
-type matcher struct {
-	filter    *Filter
-	prefilter prefilter
-	decoder
-}
-
 type matches struct {
 	lines []Line
 	count int // of all whole lines
-	// unreadable is the first line that is not an event, counted from the start of the text.
+	// unreadable is the first line that is not an event, counted from the start of the piece.
 	unreadable Fault
 }
 
-// collect finds the matching lines of text. A line still being written is left.
-func (p *matcher) collect(into *matches, text []byte) {
-	*into = matches{lines: into.lines[:0]}
-	for line := range bytes.Lines(wholeLines(text)) {
-		if into.count++; !p.prefilter.passes(line) {
+// search parses the lines of a piece that f selects.
+func (f *Filter) search(p piece, spare matches) matches {
+	found, prefilter := matches{lines: spare.lines[:0]}, f.prefilter()
+	var d decoder
+	for text := range bytes.Lines(p.whole()) {
+		if found.count++; !prefilter.passes(text) {
 			continue
 		}
-		if bare, crlf := bytes.CutSuffix(line, []byte("\r\n")); crlf {
-			line = slices.Concat(bare, []byte("\n"))
+		if bare, crlf := bytes.CutSuffix(text, []byte("\r\n")); crlf {
+			text = slices.Concat(bare, []byte("\n"))
 		}
-		found := Line{Text: line[:len(line)-1]}
-		if err := p.decode(line, &found.Event); err != nil && into.unreadable.Line == 0 {
-			into.unreadable = Fault{Line: into.count, Problem: err.Error()}
-		} else if err == nil && p.filter.Match(&found.Event) {
-			into.lines = append(into.lines, found)
+		if event, err := d.decode(text); err != nil && found.unreadable.Line == 0 {
+			found.unreadable = Fault{File: p.file.path, Line: found.count, Problem: err.Error()}
+		} else if err == nil && f.match(&event) {
+			found.lines = append(found.lines, Line{event, text[:len(text)-1]})
 		}
 	}
+	return found
 }
-
-func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }
 
 // Query yields the events that filter selects, parsing on all cores. One log comes in its
 // own order; several are merged by time. A Line and its Text are valid until the next is
@@ -102,27 +94,27 @@ func scan(ctx context.Context, dir string, filter *Filter) iter.Seq2[*Line, erro
 			yield(nil, err)
 			return
 		}
-		prefilter, count := filter.prefilter(), 0
-		for c, err := range chunks(ctx, files, 0, func(c *chunk[matches]) {
-			(&matcher{filter: filter, prefilter: prefilter}).collect(&c.result, c.text)
-		}) {
+		count := 0 // the file's lines so far
+		for piece, err := range inParallel(ctx, files, 0, filter.search) {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for i := range c.result.lines {
-				if !yield(&c.result.lines[i], nil) {
+			found := piece.result()
+			for i := range found.lines {
+				if !yield(&found.lines[i], nil) {
 					return
 				}
 			}
-			if c.first {
+			if piece.offset == 0 {
 				count = 0
 			}
-			if bad := c.result.unreadable; bad.Line > 0 &&
-				!yield(nil, Fault{File: c.path, Line: count + bad.Line, Problem: bad.Problem}) {
-				return
+			if bad := found.unreadable; bad.Line > 0 {
+				if bad.Line += count; !yield(nil, bad) {
+					return
+				}
 			}
-			count += c.result.count
+			count += found.count
 		}
 	}
 }

@@ -3,6 +3,7 @@ package audit_test
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"testing"
 	"time"
@@ -66,12 +67,14 @@ func TestQueryMergesLogsAndGoesPastDamage(t *testing.T) {
 	}
 }
 
-func TestLastAndFollowCrossFiles(t *testing.T) {
+func TestTailCrossesFiles(t *testing.T) {
 	r := newRig(t)
 	r.settings.RotateSize = 1
 	r.open().batches(500, 3)
 	for _, n := range []int{0, 2, 400, 600} {
-		lines, err := audit.Last(t.Context(), r.dir, n, audit.Filter{})
+		next, stop := iter.Pull2(audit.Tail(t.Context(), r.dir, n, audit.Filter{}))
+		lines, err, _ := next()
+		stop()
 		r.must(err)
 		if len(lines) != min(n, 503) {
 			t.Fatalf("the last %d are %d lines", n, len(lines))
@@ -85,7 +88,7 @@ func TestLastAndFollowCrossFiles(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
 	next := uint64(502)
-	for lines, err := range audit.Follow(ctx, r.dir, 2, audit.Filter{}) {
+	for lines, err := range audit.Tail(ctx, r.dir, 2, audit.Filter{}) {
 		r.must(err)
 		for _, line := range lines {
 			if line.Seq != next {

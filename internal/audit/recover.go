@@ -90,7 +90,7 @@ func (l *Log) resume(r *recovery, trusted keys.Set) error {
 		return err
 	}
 	// A file's age outlives restarts, or frequent ones would keep it from retention.
-	opening, err := logFile{path: filePath(l.dir, r.at.File)}.read(nil, 0, min(r.at.Offset, chunkSize))
+	opening, err := logFile{path: filePath(l.dir, r.at.File)}.read(nil, 0, min(r.at.Offset, pieceSize))
 	if err != nil {
 		return err
 	}

@@ -10,115 +10,70 @@ import (
 	"time"
 )
 
-// followEvery is how often Follow looks for more.
+// followEvery is how often Tail looks for more.
 const followEvery = 100 * time.Millisecond
 
-// Last returns the last n events that filter selects, oldest first. It reads from the end of
-// the log, and passes over lines that are not events.
-func Last(ctx context.Context, dir string, n int, filter Filter) ([]Line, error) {
-	files, err := listFiles(dir)
-	if err != nil {
-		return nil, err
-	}
-	return (&matcher{filter: &filter, prefilter: filter.prefilter()}).last(ctx, files, n)
-}
-
-func (p *matcher) last(ctx context.Context, files []logFile, n int) ([]Line, error) {
-	var newestFirst []Line
-	var found matches
-search:
-	for _, f := range slices.Backward(files) {
-		for piece, err := range f.backwards(opensRequest) {
-			if len(newestFirst) >= n {
-				break search
-			}
-			if err := errors.Join(err, ctx.Err()); err != nil {
-				return nil, err
-			}
-			p.collect(&found, piece.text)
-			lines := found.lines
-			for _, line := range slices.Backward(lines[max(0, len(lines)-(n-len(newestFirst))):]) {
-				line.Text = bytes.Clone(line.Text)
-				newestFirst = append(newestFirst, line)
-			}
-		}
-	}
-	slices.Reverse(newestFirst)
-	return newestFirst, nil
-}
-
-// Follow yields the last n events that filter selects, and then new ones, across rotations, until ctx ends.
-func Follow(ctx context.Context, dir string, n int, filter Filter) iter.Seq2[[]Line, error] {
+// Tail yields the last n events that filter selects, oldest first. It then yields new ones, across
+// rotations, until ctx ends. A list may be empty. Lines that are not events are passed over.
+// A Text is valid until the next list is asked for.
+func Tail(ctx context.Context, dir string, n int, filter Filter) iter.Seq2[[]Line, error] {
 	return func(yield func([]Line, error) bool) {
-		f := follower{matcher: matcher{filter: &filter, prefilter: filter.prefilter()}, dir: dir}
-		lines, err := f.start(ctx, n)
-		for ctx.Err() == nil {
-			if (err != nil || len(lines) > 0) && (!yield(lines, err) || err != nil) {
+		lines, at, err := last(ctx, dir, n, &filter)
+		if !yield(lines, err) || err != nil {
+			return
+		}
+		for tick := time.Tick(followEvery); ctx.Err() == nil; <-tick {
+			files, err := listFiles(dir)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) { // the proxy makes a removed folder again
+				yield(nil, err)
 				return
 			}
-			if !f.behind {
-				select {
-				case <-ctx.Done():
-				case <-time.After(followEvery):
-				}
+			if len(files) == 0 {
+				continue
 			}
-			lines, err = f.more()
+			// If no file comes that late, a new log has taken the folder.
+			files = files[max(slices.IndexFunc(files, func(f logFile) bool { return f.path >= at.path }), 0):]
+			if files[0].path != at.path {
+				at = place{path: files[0].path}
+			}
+			at.offset = min(at.offset, files[0].size)
+			for piece, err := range forwards(files, at.offset, 1) {
+				if !yield(filter.search(piece, matches{}).lines, err) || err != nil || ctx.Err() != nil {
+					return
+				}
+				at = place{piece.file.path, piece.end()}
+			}
 		}
 	}
 }
 
-type follower struct {
-	matcher
-	dir    string
-	at     logFile // read up to its size
-	behind bool
+// place is how far Tail has read.
+type place struct {
+	path   string
+	offset int64
 }
 
-func (f *follower) start(ctx context.Context, n int) ([]Line, error) {
-	files, err := listFiles(f.dir)
-	if err != nil || len(files) == 0 {
-		return nil, err
+// last reads from the end of the log, and also says where that is.
+func last(ctx context.Context, dir string, n int, filter *Filter) (lines []Line, end place, err error) {
+	files, err := listFiles(dir)
+	if err != nil {
+		return nil, end, err
 	}
-	newest := &files[len(files)-1]
-	for piece, err := range newest.backwards(opensRequest) {
-		if err != nil {
-			return nil, err
+	for piece, err := range backwards(files, opensRequest) {
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return nil, end, err
 		}
-		newest.size = piece.offset + int64(len(wholeLines(piece.text)))
-		break
-	}
-	f.at = *newest
-	return f.last(ctx, files, n)
-}
-
-func (f *follower) more() ([]Line, error) {
-	f.behind = false
-	files, err := listFiles(f.dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil // the proxy makes a removed folder again
-	} else if err != nil {
-		return nil, err
-	}
-	if len(files) > 0 && files[len(files)-1].path < f.at.path {
-		f.at = logFile{} // a new log has taken the folder
-	}
-	for _, file := range files {
-		if file.path > f.at.path {
-			f.at = logFile{path: file.path}
-		} else if file.path < f.at.path {
-			continue
+		if end.path == "" {
+			end = place{piece.file.path, piece.end()}
 		}
-		f.at.size = min(f.at.size, file.size)
-		text, err := file.read(nil, f.at.size, min(file.size, f.at.size+maxChunk))
-		if err != nil {
-			return nil, err
+		for _, line := range slices.Backward(filter.search(piece, matches{}).lines) {
+			lines = append(lines, Line{line.Event, bytes.Clone(line.Text)})
 		}
-		if text = wholeLines(text); len(text) > 0 {
-			f.at.size, f.behind = f.at.size+int64(len(text)), true
-			var found matches
-			f.collect(&found, text)
-			return found.lines, nil
+		if len(lines) >= n {
+			lines = lines[:n]
+			break
 		}
 	}
-	return nil, nil
+	slices.Reverse(lines)
+	return lines, end, nil
 }

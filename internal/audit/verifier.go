@@ -17,11 +17,9 @@ const (
 // fault, so that one old loss does not hide what came later.
 type verifier struct {
 	Summary
-	checkpoints  []seal.Head
-	accepted     []uint
-	trustAccepts bool
-	faults       []Fault
-	losses       []Fault // of journals; reported after the faults of the lines
+	options VerifyOptions
+	faults  []Fault
+	losses  []Fault // of journals; reported after the faults of the lines
 
 	file    string
 	line    int       // lines of file so far
@@ -31,8 +29,6 @@ type verifier struct {
 	start   Fault     // the place of the first line
 	retired uint64
 }
-
-func (w *verifier) enter(file string) { w.file, w.line = file, 0 }
 
 func (w *verifier) here(format string, args ...any) Fault {
 	return Fault{File: w.file, Line: w.line + 1, Problem: fmt.Sprintf(format, args...)}
@@ -101,7 +97,7 @@ func (w *verifier) link(s *seal.Span) {
 
 // compare holds a span against the checkpoints that fall in it or just before it.
 func (w *verifier) compare(s *seal.Span) {
-	for _, head := range w.checkpoints {
+	for _, head := range w.options.Checkpoints {
 		var agrees bool
 		switch {
 		case head.Chain != s.Batch.Chain:
@@ -125,12 +121,12 @@ func (w *verifier) readNotice(e *Event) {
 	switch {
 	case e.Kind == KindRetire:
 		w.retired = max(w.retired, e.Through)
-	case e.Kind == KindLost && e.Reason == reasonJournal && !slices.Contains(w.accepted, uint(e.Seq)):
+	case e.Kind == KindLost && e.Reason == reasonJournal && !slices.Contains(w.options.AcceptLost, uint(e.Seq)):
 		w.losses = append(w.losses, Fault{File: w.file, Lost: e.Seq, Problem: fmt.Sprintf(
 			"seq %d says that %s: once you have looked into it, verify with --accept-lost %[1]d", e.Seq, e.Detail)})
 	case e.Kind == KindAccept:
 		w.note("seq %d: %s accepted %s", e.Seq, e.By, e.Detail)
-		w.losses = slices.DeleteFunc(w.losses, func(f Fault) bool { return w.trustAccepts && f.Lost == e.Through })
+		w.losses = slices.DeleteFunc(w.losses, func(f Fault) bool { return w.options.TrustAccepts && f.Lost == e.Through })
 	case e.Detail != "" && !e.IsAct():
 		w.note("seq %d, %s: %s", e.Seq, e.Kind, e.Detail)
 	}
@@ -150,7 +146,7 @@ func (w *verifier) end() {
 		w.start.Problem = seqs(w.retired+1, w.FirstSeq-1) + " missing, and no retention accounts for it"
 		w.faults = slices.Insert(w.faults, 0, w.start)
 	}
-	for _, head := range w.checkpoints {
+	for _, head := range w.options.Checkpoints {
 		switch {
 		case head.Chain != w.Chain:
 		case head.Seq > w.LastSeq:

@@ -100,65 +100,59 @@ func Verify(ctx context.Context, dirs []string, options VerifyOptions) (Report, 
 	return report, nil
 }
 
-// checked is the spans of a chunk, and the events among them that have a Kind.
+// checked is the spans of a piece, and the events among them that have a Kind.
 type checked struct {
 	spans   []seal.Span
 	notices []Event
 }
 
-func check(c *chunk[checked], trusted keys.Set) {
-	r := &c.result
-	r.spans, r.notices = r.spans[:0], r.notices[:0]
-	var d decoder
-	for span := range seal.Check(c.text, trusted) {
-		r.spans = append(r.spans, span)
+func (w *verifier) check(p piece, spare checked) checked {
+	found := checked{spans: spare.spans[:0]}
+	for span := range seal.Check(p.text, w.options.Keys) {
+		found.spans = append(found.spans, span)
 		if span.Err != nil || !bytes.Contains(span.Text, []byte(detailMark)) {
 			continue
 		}
 		for line := range bytes.Lines(span.Text) {
-			var e Event
-			if d.decode(line, &e) == nil && e.Kind != "" {
-				r.notices = append(r.notices, e)
+			if e, err := Raw(line).Decode(); err == nil && e.Kind != "" {
+				found.notices = append(found.notices, e)
 			}
 		}
 	}
+	return found
 }
 
 func verifyLog(ctx context.Context, dir string, options VerifyOptions) (*verifier, error) {
-	w := &verifier{Summary: Summary{Dir: dir, Live: disk.IsLocked(dir)}}
-	w.trustAccepts = options.TrustAccepts
-	w.checkpoints, w.accepted = options.Checkpoints, options.AcceptLost
+	w := &verifier{Summary: Summary{Dir: dir, Live: disk.IsLocked(dir)}, options: options}
 	files, err := listFiles(dir)
 	if err != nil {
 		return nil, err
 	}
-	var done int64
-	total := totalSize(files)
-	if w.Files = len(files); total == 0 {
-		return nil, fmt.Errorf("%s %w", dir, ErrEmpty)
-	}
-	for c, err := range chunks(ctx, files, options.Workers, func(c *chunk[checked]) { check(c, options.Keys) }) {
+	w.Files = len(files)
+	done, total := int64(0), totalSize(files)
+	for piece, err := range inParallel(ctx, files, options.Workers, w.check) {
 		if err != nil {
 			return nil, err
 		}
-		if c.first {
-			w.enter(c.path)
+		if piece.offset == 0 {
+			w.file, w.line = piece.file.path, 0
 		}
-		for i := range c.result.spans {
-			w.step(&c.result.spans[i])
+		found := piece.result()
+		for i := range found.spans {
+			w.step(&found.spans[i])
 		}
-		for i := range c.result.notices {
-			w.readNotice(&c.result.notices[i])
+		for i := range found.notices {
+			w.readNotice(&found.notices[i])
 		}
 		if len(w.faults) >= maxFaults {
 			return w, nil
 		}
-		if done += int64(len(c.text)); options.Progress != nil {
+		if done += int64(len(piece.text)); options.Progress != nil {
 			options.Progress(dir, done, total)
 		}
 	}
 	w.end()
-	if w.OK && w.Events == 0 {
+	if total == 0 || w.OK && w.Events == 0 {
 		return nil, fmt.Errorf("%s %w", dir, ErrEmpty)
 	}
 	return w, nil

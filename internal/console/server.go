@@ -170,7 +170,7 @@ func serveOverview(v visit) (overview, error) {
 	status := v.proxy.Status(v.Context())
 	if v.role < Approver {
 		for i, pause := range status.Pauses {
-			status.Pauses[i].User = v.proxy.Acts.AsLogged(pause.User)
+			status.Pauses[i].User = v.proxy.Selectors.Logged(audit.User, pause.User)
 		}
 	}
 	return overview{

@@ -25,12 +25,6 @@ func init() {
 	}
 }
 
-var sockets = caddy.NewUsagePool()
-
-type pooledSocket struct{ *listener.Socket }
-
-func (p pooledSocket) Destruct() error { return p.Close() }
-
 // Listeners returns the addresses of the server whose route is being
 // provisioned, and puts their ports out of the proxy's reach.
 func (a *App) Listeners(ctx caddy.Context) ([]caddy.NetworkAddress, error) {
@@ -100,15 +94,16 @@ func listenShared(ctx context.Context, network, host, ports string, offset uint,
 		return nil, err
 	}
 	address = address.At(offset)
-	pooled, _, err := sockets.LoadOrNew(address, func() (caddy.Destructor, error) {
+	key := "socket " + address.String()
+	socket, err := acquire(key, func() (*listener.Socket, error) {
 		opened, err := address.Listen(ctx, 0, config)
 		if err != nil {
 			return nil, err
 		}
-		return pooledSocket{listener.New(opened.(net.Listener))}, nil
+		return listener.New(opened.(net.Listener)), nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return a.listeners.Listener(pooled.(pooledSocket).Socket, func() { _, _ = sockets.Delete(address) }), nil
+	return a.listeners.Listener(socket, func() { _, _ = shared.Delete(key) }), nil
 }

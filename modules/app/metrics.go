@@ -3,6 +3,8 @@ package app
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,11 +23,15 @@ var (
 		"Whether the state store can be read and saved.", nil, nil)
 	pending = prometheus.NewDesc("firma_approvals_pending",
 		"Requests that wait for a person's decision.", nil, nil)
+	resourceUsed = prometheus.NewDesc("firma_resource_used",
+		"Rows of a table, connections, requests or buffered bytes in use.", []string{"proxy", "resource"}, nil)
+	resourceFullness = prometheus.NewDesc("firma_resource_fullness_ratio",
+		"How full a resource is, in all or for its largest agent.", []string{"proxy", "resource"}, nil)
 )
 
 // RegisterMetrics adds the process's metrics to a config's registry, unless they are there.
 func RegisterMetrics(ctx caddy.Context) error {
-	for _, collector := range append([]prometheus.Collector{health{}, usageGauges{}}, metrics.Collectors...) {
+	for _, collector := range append([]prometheus.Collector{gauges{}}, metrics.Collectors...) {
 		err := ctx.GetMetricsRegistry().Register(collector)
 		if _, again := errors.AsType[prometheus.AlreadyRegisteredError](err); err != nil && !again {
 			return err
@@ -34,47 +40,57 @@ func RegisterMetrics(ctx caddy.Context) error {
 	return nil
 }
 
-// health reads the log and the store when it is scraped. Both outlive configs, and so do their figures.
-type health struct{}
+// gauges reads the sites in force when it is scraped. Logs and stores outlive configs, and so do their figures.
+type gauges struct{}
 
-func (health) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{auditLag, auditFailures, auditHealthy, stateHealthy, pending} {
+func (gauges) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{
+		auditLag, auditFailures, auditHealthy, stateHealthy, pending, resourceUsed, resourceFullness,
+	} {
 		out <- desc
 	}
 }
 
-func (health) Collect(out chan<- prometheus.Metric) {
+func (gauges) Collect(out chan<- prometheus.Metric) {
 	app := Live()
 	if app == nil || len(app.Sites) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	unready := app.unready(ctx)
+	for part, desc := range map[string]*prometheus.Desc{"audit": auditHealthy, "state": stateHealthy} {
+		if slices.Contains(unready, part) {
+			gauge(desc, 0)
+		} else {
+			gauge(desc, 1)
+		}
+	}
 
 	var lag, failures float64
-	storesHealthy := 1.0
-	healthy := 1.0
-	logs := map[*audit.Log]bool{}
-	approvals := map[string]bool{}
+	logs, approvals := map[*audit.Log]bool{}, map[string]bool{} // sites may share them
 	for _, site := range app.Sites {
 		if status := site.Log.Status(); !logs[site.Log] {
 			logs[site.Log] = true
 			lag, failures = max(lag, status.LagSeconds), failures+float64(status.Failures)
-			if !status.Healthy {
-				healthy = 0
-			}
 		}
-		if site.Store.Ping(ctx) != nil {
-			storesHealthy = 0
-		}
-		waiting, _ := site.Store.Pending(ctx) // an unreachable store has failed the ping
+		waiting, _ := site.Store.Pending(ctx) // an unreachable store is reported as unhealthy
 		for _, approval := range waiting {
 			approvals[approval.ID] = true
 		}
+		proxy := strings.TrimSuffix(strings.TrimPrefix(site.key(), "["), "]")
+		for _, usage := range site.usage(ctx) {
+			gauge(resourceUsed, float64(usage.Used), proxy, usage.Name)
+			if usage.Bound > 0 {
+				ofAgent := float64(usage.AgentUsed) / float64(max(usage.AgentBound, 1))
+				gauge(resourceFullness, max(float64(usage.Used)/float64(usage.Bound), ofAgent), proxy, usage.Name)
+			}
+		}
 	}
-	out <- prometheus.MustNewConstMetric(auditLag, prometheus.GaugeValue, lag)
+	gauge(auditLag, lag)
+	gauge(pending, float64(len(approvals)))
 	out <- prometheus.MustNewConstMetric(auditFailures, prometheus.CounterValue, failures)
-	out <- prometheus.MustNewConstMetric(auditHealthy, prometheus.GaugeValue, healthy)
-	out <- prometheus.MustNewConstMetric(stateHealthy, prometheus.GaugeValue, storesHealthy)
-	out <- prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, float64(len(approvals)))
 }

@@ -14,14 +14,18 @@ import (
 const checkTimeout = 2 * time.Second
 
 // Unready names the parts that keep some proxy from serving. The reasons are in the status, which is not public.
-func Unready() (parts []string) {
+func Unready() []string {
 	app := Live()
 	if app == nil || len(app.Sites) == 0 || caddy.Exiting() {
 		return []string{"proxy"}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()
-	for _, site := range app.Sites {
+	return app.unready(ctx)
+}
+
+func (a *App) unready(ctx context.Context) (parts []string) {
+	for _, site := range a.Sites {
 		if !site.Log.Status().Healthy {
 			parts = append(parts, "audit")
 		}

@@ -26,6 +26,9 @@ func Secret(ctx caddy.Context, option, value string) (string, error) {
 		return "", err
 	}
 
+	if ctx.Context == nil { // a command, which saves no config
+		return value, nil
+	}
 	config, err := configOf(ctx)
 	if err != nil || config.Admin == nil { // nil only while validating
 		return value, err
@@ -35,6 +38,14 @@ func Secret(ctx caddy.Context, option, value string) (string, error) {
 		config.Admin.Config.Persist = new(false)
 		ctx.Logger().Warn(option + " is written in the config, so Caddy will not save this config for --resume; " +
 			"write it as {env.NAME} or {file.PATH}")
+	}
+	return value, nil
+}
+
+// URL is Secret for a URL, which is secret only if it has a password.
+func URL(ctx caddy.Context, option, value string) (string, error) {
+	if IsPlaceholder(value) || strings.Contains(value, "@") {
+		return Secret(ctx, option, value)
 	}
 	return value, nil
 }

@@ -105,17 +105,6 @@ func SiteOf(ctx caddy.Context) (*Site, error) {
 
 func (s *Site) key() string { return fmt.Sprint(s.Listen) }
 
-type pooledServer struct {
-	*proxy.Server
-	drain time.Duration
-}
-
-// Destruct must not hold up the reload that removed the proxy.
-func (p pooledServer) Destruct() error {
-	go p.Stop(p.drain)
-	return nil
-}
-
 func (s *Site) start() error {
 	unclosed.add(s)
 	for _, run := range slices.Concat(s.Openers, s.Starters) {
@@ -129,14 +118,9 @@ func (s *Site) start() error {
 }
 
 // ShareServer joins the server that outlives configs on these addresses.
-func (s *Site) ShareServer() error {
-	pooled, _, err := servers.LoadOrNew(s.key(), func() (caddy.Destructor, error) {
-		return pooledServer{proxy.NewServer(), s.Drain}, nil
-	})
-	if err == nil {
-		s.Server = pooled.(pooledServer).Server
-	}
-	return err
+func (s *Site) ShareServer() {
+	server, _ := servers.LoadOrStore(s.key(), proxy.NewServer())
+	s.Server = server.(*proxy.Server)
 }
 
 func (s *Site) takeOver() {
@@ -149,7 +133,9 @@ func (s *Site) takeOver() {
 
 func (s *Site) retire() {
 	if s.Server != nil {
-		_, _ = servers.Delete(s.key()) // Destruct returns no error
+		if wasLast, _ := servers.Delete(s.key()); wasLast {
+			go s.Server.Stop(s.Drain) // it must not hold up the reload that removed the proxy
+		}
 	}
 	s.Retire()
 }
@@ -162,29 +148,6 @@ func (s *Site) close() {
 		}
 		unclosed.remove(s)
 	})
-}
-
-// sharing keeps a config from opening a folder that a retired one is still closing:
-// a pool forgets a value before it destructs it.
-var sharing sync.Mutex
-
-// Share returns the pool's value for a key, opening it if no other config or site has, and holds it for this site.
-func Share[T caddy.Destructor](s *Site, pool *caddy.UsagePool, key string, open func() (T, error)) (T, error) {
-	sharing.Lock()
-	defer sharing.Unlock()
-	value, _, err := pool.LoadOrNew(key, func() (caddy.Destructor, error) { return open() })
-	if err != nil {
-		var none T
-		return none, err
-	}
-	s.Closers = append(s.Closers, func() {
-		sharing.Lock()
-		defer sharing.Unlock()
-		if _, err := pool.Delete(key); err != nil {
-			s.Report(err)
-		}
-	})
-	return value.(T), nil
 }
 
 // Warn logs something about the config, and keeps it for the status.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/firma-composio/caddy-firma/internal/proxy/fair"
 	"github.com/firma-composio/caddy-firma/internal/state"
@@ -46,40 +45,4 @@ func (s *Site) usageWarnings(all []fair.Usage) (warnings []string) {
 		warnings = append(warnings, "agent "+agent+" is refused faster than max_refusals, so its refusals are slowed")
 	}
 	return warnings
-}
-
-func usageDesc(name, help string) *prometheus.Desc {
-	return prometheus.NewDesc(name, help, []string{"proxy", "resource"}, nil)
-}
-
-var (
-	usageUsed = usageDesc("firma_resource_used", "Rows of a table, connections, requests or buffered bytes in use.")
-	usageFull = usageDesc("firma_resource_fullness_ratio", "How full a resource is, in all or for its largest agent.")
-)
-
-// usageGauges reads the sites in force when it is scraped.
-type usageGauges struct{}
-
-func (usageGauges) Describe(out chan<- *prometheus.Desc) {
-	out <- usageUsed
-	out <- usageFull
-}
-
-func (usageGauges) Collect(out chan<- prometheus.Metric) {
-	app := Live()
-	if app == nil {
-		return
-	}
-	for _, site := range app.Sites {
-		proxy := strings.TrimSuffix(strings.TrimPrefix(site.key(), "["), "]")
-		for _, usage := range site.usage(context.Background()) {
-			out <- prometheus.MustNewConstMetric(usageUsed,
-				prometheus.GaugeValue, float64(usage.Used), proxy, usage.Name)
-			if usage.Bound > 0 {
-				full := max(float64(usage.Used)/float64(usage.Bound),
-					float64(usage.AgentUsed)/float64(max(usage.AgentBound, 1)))
-				out <- prometheus.MustNewConstMetric(usageFull, prometheus.GaugeValue, full, proxy, usage.Name)
-			}
-		}
-	}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -59,13 +58,6 @@ func (h *Handler) Folder() (string, error) {
 	return filepath.Abs(cmp.Or(h.Dir, filepath.Join(caddy.AppDataDir(), "firma", "audit")))
 }
 
-var logs = caddy.NewUsagePool()
-
-// sharedLog is a log that outlives configs.
-type sharedLog struct{ *audit.Log }
-
-func (l sharedLog) Destruct() error { return l.Close() }
-
 // report uses whichever logger is current, since the one that the log began with may be closed.
 func report(err error) { caddy.Log().Named("firma.audit").Error(err.Error()) }
 
@@ -114,12 +106,9 @@ func (h *Handler) open(ctx caddy.Context, dir string, writers map[string]caddy.W
 	if err != nil {
 		return err
 	}
-	log, err := app.Share(site, logs, dir, func() (sharedLog, error) {
+	log, err := app.Share(site, "audit "+dir, func() (*audit.Log, error) {
 		// This config may yet fail, so until it is in force no file is retired and no key replaced.
-		log, err := audit.Open(ctx, dir, ctx.Storage(), audit.Settings{
-			RotateKey: math.MaxInt64, Copy: copyLines,
-		}, report)
-		return sharedLog{log}, err
+		return audit.Open(ctx, dir, ctx.Storage(), audit.Settings{Copy: copyLines}, report)
 	})
 	if err != nil {
 		return err
@@ -133,16 +122,14 @@ func (h *Handler) open(ctx caddy.Context, dir string, writers map[string]caddy.W
 		log.Configure(audit.Settings{
 			RotateSize: h.RotateSize,
 			Retain:     time.Duration(h.Retain),
-			RotateKey:  time.Duration(h.RotateKey),
+			RotateKey:  app.DurationOr(h.RotateKey, 90*24*time.Hour),
 			Copy:       copyLines,
 		})
 	})
 
-	site.Log, site.Selectors = log.Log, audit.NewSelectors(key)
-	site.Acts = audit.Acts{Log: site.Log, Selectors: site.Selectors, Clear: h.ClearSelectors}
-	h.stage = auditstage.Stage{
-		Log: site.Log, Selectors: site.Selectors, Clear: h.ClearSelectors, Report: site.Report, Refused: h.emit,
-	}
+	site.Log, site.Selectors = log, audit.NewSelectors(key).InClear(h.ClearSelectors)
+	site.Acts = audit.Acts{Log: log, Selectors: site.Selectors}
+	h.stage = auditstage.Stage{Log: log, Selectors: site.Selectors, Report: site.Report, Refused: h.emit}
 	return nil
 }
 

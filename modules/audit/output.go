@@ -22,9 +22,6 @@ const (
 	drainTimeout = 2 * time.Second
 )
 
-// outputs outlive configs, so that a reload neither reopens a file nor has two writers in it.
-var outputs = caddy.NewUsagePool()
-
 // output feeds a log writer from a queue, so that a slow one holds up neither the log nor the others.
 type output struct {
 	name    string
@@ -42,7 +39,8 @@ func shareOutputs(site *app.Site, writers map[string]caddy.WriterOpener) (func([
 	}
 	var all []*output
 	for key, writer := range writers {
-		o, err := app.Share(site, outputs, key, func() (*output, error) { return openOutput(writer) })
+		// Outputs outlive configs, so that a reload neither reopens a file nor has two writers in it.
+		o, err := app.Share(site, "output "+key, func() (*output, error) { return openOutput(writer) })
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +94,7 @@ func (o *output) miss(lines []byte, cause error) {
 	o.reports.Do(func() { go report(fmt.Errorf("audit output %s misses lines: %w", o.name, cause)) })
 }
 
-func (o *output) Destruct() error {
+func (o *output) Close() error {
 	o.mu.Lock()
 	close(o.queue)
 	o.queue = nil

@@ -92,11 +92,10 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if dialer.Guard, err = upstream.NewGuard(h.AllowAddresses, site.App.OwnPorts); err != nil {
 		return err
 	}
-	if parent := h.ParentProxy; parent != "" {
-		if app.IsPlaceholder(parent) || strings.Contains(parent, "@") {
-			if parent, err = app.Secret(ctx, "parent_proxy", parent); err != nil {
-				return err
-			}
+	if h.ParentProxy != "" {
+		parent, err := app.URL(ctx, "parent_proxy", h.ParentProxy)
+		if err != nil {
+			return err
 		}
 		if dialer.Parent, err = upstream.ParseParent(parent); err != nil {
 			return err

@@ -66,12 +66,6 @@ func (h *Handler) loadStore(ctx caddy.Context) (guest.StoreOpener, error) {
 	return opener, nil
 }
 
-var stores = caddy.NewUsagePool()
-
-type pooledStore struct{ guest.Store }
-
-func (p pooledStore) Destruct() error { return p.Close() }
-
 func (h *Handler) provisionStore(ctx caddy.Context) error {
 	opener, err := h.loadStore(ctx)
 	if err != nil {
@@ -79,13 +73,8 @@ func (h *Handler) provisionStore(ctx caddy.Context) error {
 	}
 	site := h.site
 	_, site.SharedState = opener.(*redis.Module)
-	site.Openers = append(site.Openers, func() error {
-		key := caddy.GetModuleID(opener) + " " + opener.StoreKey()
-		pooled, err := app.Share(site, stores, key, func() (pooledStore, error) {
-			opened, err := opener.OpenStore()
-			return pooledStore{opened}, err
-		})
-		site.Store = pooled.Store
+	site.Openers = append(site.Openers, func() (err error) {
+		site.Store, err = app.Share(site, caddy.GetModuleID(opener)+" "+opener.StoreKey(), opener.OpenStore)
 		return err
 	})
 	return nil

@@ -137,7 +137,8 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 			return app.At(ctx, "api_key", err)
 		}
 	}
-	return site.ShareServer()
+	site.ShareServer()
+	return nil
 }
 
 func (h *Handler) provisionAgents(ctx caddy.Context) (err error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io/fs"
 	"time"
@@ -30,19 +29,11 @@ type storedSigner struct {
 // Sign signs text.
 func (s *Signer) Sign(text []byte) []byte { return ed25519.Sign(s.private, text) }
 
-// Current returns the signing key, after replacing one that is missing or older than maxAge.
+// Current returns the signing key, after replacing one that is missing or older than maxAge. Zero is any age.
 func Current(ctx context.Context, storage keystore.Storage, maxAge time.Duration) (*Signer, error) {
-	signer, err := load(ctx, storage, maxAge)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return signer, err
-	}
-	err = keystore.WithLock(ctx, storage, signingKey, func() error {
-		if signer, err = load(ctx, storage, maxAge); errors.Is(err, fs.ErrNotExist) {
-			signer, err = create(ctx, storage)
-		}
-		return err
-	})
-	return signer, err
+	return keystore.LoadOrCreate(ctx, storage, signingKey,
+		func() (*Signer, error) { return load(ctx, storage, maxAge) },
+		func() (*Signer, error) { return create(ctx, storage) })
 }
 
 // Rotate replaces the signing key. The old private key is destroyed and its public key stays.
@@ -65,7 +56,7 @@ func load(ctx context.Context, storage keystore.Storage, maxAge time.Duration) (
 	if json.Unmarshal(text, &stored) != nil || len(stored.Seed) != ed25519.SeedSize {
 		return nil, fmt.Errorf("%s is damaged: delete it to start a new key", signingKey)
 	}
-	if time.Since(stored.Created) > maxAge {
+	if maxAge > 0 && time.Since(stored.Created) > maxAge {
 		return nil, fs.ErrNotExist
 	}
 	return stored.signer()

@@ -42,8 +42,8 @@ func Check(text []byte, trusted keys.Set) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
 		var c checker
 		for rest := text; len(rest) > 0; {
-			span := checkLine(firstLine(rest), trusted)
-			if span.Err == nil && span.Opens {
+			span := Span{Text: firstLine(rest), Lines: 1}
+			if span.Err = span.read(trusted); span.Err == nil && span.Opens {
 				c.extend(&span, rest)
 			}
 			if !yield(span) {
@@ -59,12 +59,6 @@ func firstLine(text []byte) []byte {
 		return text[:end+1]
 	}
 	return text
-}
-
-func checkLine(text []byte, trusted keys.Set) Span {
-	span := Span{Text: text, Lines: 1}
-	span.Err = span.read(trusted)
-	return span
 }
 
 func (s *Span) read(trusted keys.Set) error {

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
@@ -33,10 +32,7 @@ type Checkpoint struct {
 }
 
 func (c *Checkpoint) text() []byte {
-	text := append(append(make([]byte, 0, 128), origin...), c.Chain...)
-	text = strconv.AppendUint(append(text, '\n'), c.Seq, 10)
-	text = base64.StdEncoding.AppendEncode(append(text, '\n'), c.Root[:])
-	return append(strconv.AppendInt(append(text, '\n'), int64(c.Count), 10), '\n')
+	return fmt.Appendf(nil, origin+"%s\n%d\n%s\n%d\n", c.Chain, c.Seq, c.Root, c.Count)
 }
 
 // Note returns the checkpoint as a signed note.

@@ -64,22 +64,18 @@ func tailCommand() *cobra.Command {
 			return err
 		}
 		out := newPrinter(cmd.OutOrStdout(), *asJSON)
-		show := func(lines []audit.Line, err error) error {
+		for lines, err := range audit.Tail(cmd.Context(), dirs[0], int(*n), *filter) {
 			for i := range lines {
 				_ = out.print(&lines[i]) // Flush reports a failure
 			}
-			return errors.Join(withFolderHint(err), out.Flush())
-		}
-		if !*follow {
-			lines, err := audit.Last(cmd.Context(), dirs[0], int(*n), *filter)
-			if err == nil && len(lines) == 0 && !*asJSON {
-				term.Note(cmd, "No event in %s matches.", dirs[0])
-			}
-			return show(lines, err)
-		}
-		for lines, err := range audit.Follow(cmd.Context(), dirs[0], int(*n), *filter) {
-			if err := show(lines, err); err != nil {
+			if err := errors.Join(withFolderHint(err), out.Flush()); err != nil {
 				return err
+			}
+			if !*follow {
+				if len(lines) == 0 && !*asJSON {
+					term.Note(cmd, "No event in %s matches.", dirs[0])
+				}
+				break
 			}
 		}
 		return nil

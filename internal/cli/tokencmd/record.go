@@ -3,7 +3,6 @@ package tokencmd
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
@@ -28,11 +27,11 @@ func recordOffline(ctx context.Context, p *project.Project, event audit.Event) e
 		return err
 	}
 	// Retiring files and replacing the key are left to the proxy.
-	log, err := audit.Open(ctx, dir, storage, audit.Settings{RotateKey: math.MaxInt64}, nil)
+	log, err := audit.Open(ctx, dir, storage, audit.Settings{}, nil)
 	if err != nil {
 		return err
 	}
-	acts := audit.Acts{Log: log, Selectors: audit.NewSelectors(key), Clear: p.Audit.ClearSelectors}
+	acts := audit.Acts{Log: log, Selectors: audit.NewSelectors(key).InClear(p.Audit.ClearSelectors)}
 	err = acts.Loosen(event, func() error { return nil })
 	if unrecorded, ok := errors.AsType[audit.UnrecordedError](err); ok {
 		err = unrecorded.Cause

@@ -16,8 +16,6 @@ import (
 type Stage struct {
 	Log       *audit.Log
 	Selectors *audit.Selectors
-	// Clear writes accounts and users as they are, rather than as digests.
-	Clear bool
 	// Refused is told of each refused action.
 	Refused func(*audit.Event)
 	// Report is told why the state could not be saved.

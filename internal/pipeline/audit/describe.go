@@ -22,9 +22,7 @@ func (s *Stage) describe(events []audit.Event, x *exchange.Exchange) []audit.Eve
 		TraceID: traceID(x), ApprovalID: x.ApprovalID, Edit: x.Edit,
 	}
 	if len(steps) == 0 {
-		if user := x.Caller.User; user != "" {
-			base.User = s.selector(audit.User, user)
-		}
+		base.User = s.Selectors.Logged(audit.User, x.Caller.User)
 		base.Decision, base.Reason = decide(x, x.Call.Refusal, audit.Pass)
 		return append(events, base)
 	}
@@ -36,10 +34,10 @@ func (s *Stage) describe(events []audit.Event, x *exchange.Exchange) []audit.Eve
 	for i := range steps {
 		step := &steps[i]
 		if named := userOf(x, step); named != user {
-			user, base.User = named, s.selector(audit.User, named)
+			user, base.User = named, s.Selectors.Logged(audit.User, named)
 		}
 		if step.Account != account {
-			account, base.Account = step.Account, s.selector(audit.Account, step.Account)
+			account, base.Account = step.Account, s.Selectors.Logged(audit.Account, step.Account)
 		}
 		events = append(events, base)
 		event := &events[i]
@@ -75,11 +73,4 @@ func decide(x *exchange.Exchange, refusal *action.Refusal, ifSent audit.Decision
 	default:
 		return audit.Deny, string(refusal.Code)
 	}
-}
-
-func (s *Stage) selector(kind audit.SelectorKind, value string) string {
-	if s.Clear {
-		return s.Selectors.Clear(kind, value)
-	}
-	return s.Selectors.Digest(kind, value)
 }

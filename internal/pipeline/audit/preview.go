@@ -6,7 +6,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/storage/keystore"
 )
 
-var previewer = Stage{Selectors: audit.NewSelectors(keystore.Secret{}), Clear: true}
+var previewer = Stage{Selectors: audit.NewSelectors(keystore.Secret{}).InClear(true)}
 
 // Preview returns the events that a judged request would get, and writes nothing.
 func Preview(x *exchange.Exchange) []audit.Event { return previewer.describe(nil, x) }

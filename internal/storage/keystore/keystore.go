@@ -55,20 +55,28 @@ func Load(ctx context.Context, storage Storage, name Name) (Secret, error) {
 	return Secret(raw), nil
 }
 
-// Ensure returns a secret, creating it under the storage's lock the first time.
+// Ensure returns a secret, creating it the first time.
 func Ensure(ctx context.Context, storage Storage, name Name) (Secret, error) {
-	secret, err := Load(ctx, storage, name)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return secret, err
-	}
-	err = WithLock(ctx, storage, string(name), func() error {
-		if secret, err = Load(ctx, storage, name); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	load := func() (Secret, error) { return Load(ctx, storage, name) }
+	return LoadOrCreate(ctx, storage, string(name), load, func() (secret Secret, err error) {
 		_, _ = rand.Read(secret[:]) // never fails
-		return storage.Store(ctx, string(name), []byte(secret.Hex()+"\n"))
+		return secret, storage.Store(ctx, string(name), []byte(secret.Hex()+"\n"))
 	})
-	return secret, err
+}
+
+// LoadOrCreate calls create if load reports fs.ErrNotExist. Of replicas that race, only one does.
+func LoadOrCreate[T any](ctx context.Context, storage Storage, lock string, load, create func() (T, error)) (T, error) {
+	value, err := load()
+	if !errors.Is(err, fs.ErrNotExist) {
+		return value, err
+	}
+	err = WithLock(ctx, storage, lock, func() error {
+		if value, err = load(); errors.Is(err, fs.ErrNotExist) {
+			value, err = create()
+		}
+		return err
+	})
+	return value, err
 }
 
 // WithLock runs do while holding the storage's lock of that name.

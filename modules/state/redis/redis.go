@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 
@@ -40,18 +39,12 @@ func (*Module) CaddyModule() caddy.ModuleInfo {
 }
 
 // Provision reads the secrets and checks the options. It does not connect.
-func (m *Module) Provision(ctx caddy.Context) error {
-	return m.configure(func(option, value string) (string, error) { return app.Secret(ctx, option, value) })
-}
-
-func (m *Module) configure(secret func(option, value string) (string, error)) (err error) {
-	m.options = shared.Options{URL: m.URL, CA: []byte(m.CA), Prefix: m.Prefix}
-	if app.IsPlaceholder(m.URL) || strings.Contains(m.URL, "@") {
-		if m.options.URL, err = secret("the state's URL", m.URL); err != nil {
-			return err
-		}
+func (m *Module) Provision(ctx caddy.Context) (err error) {
+	m.options = shared.Options{CA: []byte(m.CA), Prefix: m.Prefix}
+	if m.options.URL, err = app.URL(ctx, "the state's URL", m.URL); err != nil {
+		return err
 	}
-	if m.options.Password, err = secret("the state's password", m.Password); err != nil {
+	if m.options.Password, err = app.Secret(ctx, "the state's password", m.Password); err != nil {
 		return err
 	}
 	return m.options.Check()
@@ -67,13 +60,7 @@ func (m *Module) OpenStore() (guest.Store, error) { return shared.Open(m.options
 
 // StoreID asks the server for the store's ID, for a command that runs without a loaded config.
 func (m *Module) StoreID(ctx context.Context) (string, error) {
-	err := m.configure(func(option, value string) (string, error) {
-		if !app.IsPlaceholder(value) {
-			return value, nil
-		}
-		return app.Secret(caddy.Context{}, option, value)
-	})
-	if err != nil {
+	if err := m.Provision(caddy.Context{}); err != nil {
 		return "", err
 	}
 	store, err := shared.Open(m.options)
