@@ -2,14 +2,11 @@
 package caddyfile
 
 import (
-	"encoding/json"
-
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddypki"
 
-	"github.com/firma-composio/caddy-firma/modules/app"
 	"github.com/firma-composio/caddy-firma/modules/audit"
 	"github.com/firma-composio/caddy-firma/modules/decode"
 	"github.com/firma-composio/caddy-firma/modules/dispatch"
@@ -19,16 +16,18 @@ import (
 )
 
 func init() {
-	httpcaddyfile.RegisterDirective("firma_composio", parseComposio)
 	// Before the handlers that could take its tunnels.
-	httpcaddyfile.RegisterDirectiveOrder("firma_composio", httpcaddyfile.Before, "respond")
+	register("firma_composio", "respond", parseComposio)
+}
+
+func register(name, before string, parse httpcaddyfile.UnmarshalFunc) {
+	httpcaddyfile.RegisterDirective(name, parse)
+	httpcaddyfile.RegisterDirectiveOrder(name, httpcaddyfile.Before, before)
 }
 
 // composio is the firma_composio directive as it is being read: the six handlers that it expands to.
 type composio struct {
-	httpcaddyfile.Helper
-	files      files
-	secrets    secrets
+	directive
 	lastChecks []func() error
 
 	proxy    proxy.Handler
@@ -40,15 +39,12 @@ type composio struct {
 }
 
 func parseComposio(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
-	h.Next()
-	if h.CountRemainingArgs() > 0 {
-		return nil, h.Err("firma_composio takes no matcher or argument: it answers everything on its site")
+	d, err := begin(h, "it answers everything on its site")
+	if err != nil {
+		return nil, err
 	}
-	places := app.Places{}
-	place(h.Dispenser, places, "firma_composio")
-	c := &composio{
-		Helper: h, files: files{h.Dispenser}, secrets: secrets{h, places}, proxy: proxy.Handler{Places: places},
-	}
+	d.place("firma_composio")
+	c := &composio{directive: d, proxy: proxy.Handler{Places: d.places}}
 	if err := parseBlock(h.Dispenser, c.options()); err != nil {
 		return nil, err
 	}
@@ -59,7 +55,8 @@ func parseComposio(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) 
 	}
 
 	for i, stage := range []caddy.Module{&c.decode, &c.enforce, &c.gate, &c.audit, &c.dispatch} {
-		c.proxy.StackRaw = append(c.proxy.StackRaw, moduleJSON(stage, "handler", proxy.Stages[i]))
+		c.proxy.StackRaw = append(c.proxy.StackRaw,
+			caddyconfig.JSONModuleObject(stage, "handler", proxy.Stages[i], nil))
 	}
 	// A global pki block replaces the CA below, and has no way to say that this one stays out of the trust store.
 	if pki, ok := h.Option("pki").(*caddypki.PKI); ok && pki.CAs[proxy.CAID] != nil {
@@ -69,6 +66,13 @@ func parseComposio(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) 
 	return append(h.NewRoute(nil, &c.proxy), httpcaddyfile.ConfigValue{Class: "pki.ca", Value: ca}), nil
 }
 
-func moduleJSON[Module any](module Module, key, name string) json.RawMessage {
-	return caddyconfig.JSONModuleObject(module, key, name, nil)
+// checkLast puts off a check that needs the rest of the directive. Its error names the line that is being read.
+func (c *composio) checkLast(check func() error) {
+	line := lineOf(c.Dispenser)
+	c.lastChecks = append(c.lastChecks, func() error {
+		if err := check(); err != nil {
+			return line.WrapErr(err)
+		}
+		return nil
+	})
 }

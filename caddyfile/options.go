@@ -1,8 +1,8 @@
 package caddyfile
 
 import (
+	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,12 +23,16 @@ type option struct {
 	repeatable  bool
 	// parse gets the arguments, with the dispenser on the last of them. Errors get the file and line.
 	parse func(args []string) error
-	// block returns the options of the block that may follow the arguments.
-	block func() options
-	// check runs after that block.
+	// block has the options of the block that may follow the arguments, and check runs after that block.
+	block options
 	check func() error
 	// raw is for a line that reads its own tokens.
 	raw func() error
+}
+
+func (o option) repeated() option {
+	o.repeatable = true
+	return o
 }
 
 type options map[string]option
@@ -53,6 +57,13 @@ func parseBlock(d *caddyfile.Dispenser, known options) error {
 	return nil
 }
 
+// lineOf returns a dispenser that stays where d is now, for an error that is found later.
+func lineOf(d *caddyfile.Dispenser) *caddyfile.Dispenser {
+	line := caddyfile.NewDispenser([]caddyfile.Token{d.Token()})
+	line.Next()
+	return line
+}
+
 func (o option) read(d, line *caddyfile.Dispenser, name string) error {
 	if o.raw != nil {
 		return o.raw()
@@ -68,11 +79,7 @@ func (o option) read(d, line *caddyfile.Dispenser, name string) error {
 	if err := o.parse(args); err != nil {
 		return line.Errf("%s: %w", name, err)
 	}
-	var inner options
-	if o.block != nil {
-		inner = o.block()
-	}
-	if err := parseBlock(d, inner); err != nil {
+	if err := parseBlock(d, o.block); err != nil {
 		return err
 	}
 	if o.check != nil {
@@ -94,70 +101,73 @@ func one(usage string, parse func(string) error) option {
 	return option{usage: usage, least: 1, most: 1, parse: func(args []string) error { return parse(args[0]) }}
 }
 
-func text(usage string, target *string) option {
-	return one(usage, func(value string) error {
-		*target = value
-		return nil
+// value sets target to what parse makes of the one argument.
+func value[T any](usage string, target *T, parse func(string) (T, error)) option {
+	return one(usage, func(arg string) (err error) {
+		*target, err = parse(arg)
+		return err
 	})
 }
 
 func choice(kind string, valid []string, target *string) option {
-	return one("NAME", func(value string) error {
-		if *target = value; !slices.Contains(valid, value) {
-			return spelling.Unknown(kind, value, valid)
-		}
-		return nil
-	})
+	return value("NAME", target, func(word string) (string, error) { return word, checkAmong(kind, word, valid...) })
 }
 
-// list appends its arguments to target, once each has passed check.
-func list[T any](usage string, target *[]string, check func(string) (T, error)) option {
+func checkAmong(kind, word string, valid ...string) error {
+	if !slices.Contains(valid, word) {
+		return spelling.Unknown(kind, word, valid)
+	}
+	return nil
+}
+
+// each gives add every argument, of any number of lines.
+func each(usage string, add func(string) error) option {
 	return option{usage: usage + "...", least: 1, most: -1, repeatable: true, parse: func(args []string) error {
 		for _, arg := range args {
-			if _, err := check(arg); err != nil {
+			if err := add(arg); err != nil {
 				return err
 			}
 		}
-		*target = append(*target, args...)
 		return nil
 	}}
 }
 
+// list appends its arguments to target as they are written. Each must pass check.
+func list[T any](usage string, target *[]string, check func(string) (T, error)) option {
+	return each(usage, func(arg string) error {
+		*target = append(*target, arg)
+		_, err := check(arg)
+		return err
+	})
+}
+
 func anyWord(word string) (string, error) { return word, nil }
 
-func group(block func() options) option {
+func group(block options) option {
 	return option{usage: "{ ... }", parse: func([]string) error { return nil }, block: block}
 }
 
-type badValue struct{ value, want string }
+func duration(target *caddy.Duration) option { return value("DURATION", target, parseDuration) }
+func size(target *int64) option              { return value("SIZE", target, parseSize[int64]) }
+func count(target *int) option               { return value("NUMBER", target, parseCount) }
 
-func (b badValue) Error() string { return strconv.Quote(b.value) + " is not " + b.want }
-
-func duration(target *caddy.Duration) option {
-	return one("DURATION", func(value string) error {
-		parsed, err := caddy.ParseDuration(value)
-		if *target = caddy.Duration(parsed); err != nil || parsed <= 0 {
-			return badValue{value, "a duration such as 30s, 5m or 90d"}
-		}
-		return nil
-	})
+func parseDuration(text string) (caddy.Duration, error) {
+	if parsed, err := caddy.ParseDuration(text); err == nil && parsed > 0 {
+		return caddy.Duration(parsed), nil
+	}
+	return 0, fmt.Errorf("%q is not a duration such as 30s, 5m or 90d", text)
 }
 
-func size(target *int64) option {
-	return one("SIZE", func(value string) error {
-		parsed, err := humanize.ParseBytes(value)
-		if *target = int64(parsed); err != nil || parsed == 0 || parsed > math.MaxInt64 {
-			return badValue{value, "a size such as 512KiB or 16MiB"}
-		}
-		return nil
-	})
+func parseSize[N int | int64](text string) (N, error) {
+	if parsed, err := humanize.ParseBytes(text); err == nil && N(parsed) > 0 {
+		return N(parsed), nil
+	}
+	return 0, fmt.Errorf("%q is not a size such as 512KiB or 16MiB", text)
 }
 
-func count(target *int) option {
-	return one("NUMBER", func(value string) (err error) {
-		if *target, err = strconv.Atoi(value); err != nil || *target <= 0 {
-			return badValue{value, "a whole number above zero"}
-		}
-		return nil
-	})
+func parseCount(text string) (int, error) {
+	if parsed, err := strconv.Atoi(text); err == nil && parsed > 0 {
+		return parsed, nil
+	}
+	return 0, fmt.Errorf("%q is not a whole number above zero", text)
 }
