@@ -73,7 +73,7 @@ func (w *decoding) toolStep(in *invocation) action.Step {
 		if w.IsFutile != nil && w.IsFutile(tool) {
 			in.arguments, unread = noArguments, true
 		}
-		step.Action = ActionOf(tool, action.Arguments{JSON: in.arguments, Unreadable: unread})
+		step.Action = tool.Action(action.Arguments{JSON: in.arguments, Unreadable: unread})
 	}
 	step.User, step.Account = in.user, in.account
 	if tool == nil {
@@ -82,15 +82,6 @@ func (w *decoding) toolStep(in *invocation) action.Step {
 	}
 	step.Refusal = w.checkPin(in, tool)
 	return step
-}
-
-// ActionOf returns the action of calling a tool with these arguments.
-func ActionOf(tool *catalogs.Tool, arguments action.Arguments) action.Action {
-	return action.Action{
-		Class: tool.Class, Also: tool.Effects(arguments),
-		Resource: tool.Resource, Toolkit: tool.Toolkit, Slug: tool.Slug,
-		Size: 1, Arguments: arguments, Tool: tool,
-	}
 }
 
 // checkPin refuses a call that may run another version of the tool than the one that was classified.

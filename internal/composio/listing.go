@@ -62,6 +62,6 @@ func Callable(tools *catalogs.Set, slug string, could func(*action.Action) bool)
 	if tool == nil {
 		return false
 	}
-	a := ActionOf(tool, action.Arguments{})
+	a := tool.Action(action.Arguments{})
 	return could(&a)
 }

@@ -34,7 +34,7 @@ func (w *decoding) decodeRawCall(body jsontree.Value) {
 	if w.call.Via == action.ViaSession {
 		toolkit, account = w.required(body, selector), ""
 	}
-	step := action.Step{Action: ActionOf(w.Tools.RawCall(toolkit), action.Arguments{JSON: body})}
+	step := action.Step{Action: w.Tools.RawCall(toolkit).Action(action.Arguments{JSON: body})}
 	step.Account = account
 	w.call.Steps = append(w.call.Steps, step)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/firma-composio/caddy-firma/catalogs"
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/spelling"
 	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
 )
@@ -148,9 +149,7 @@ func (p *Pair) Unclassified() []string {
 }
 
 func sortedKeys[A, B any](a map[string]A, b map[string]B) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return action.Union(slices.Collect(maps.Keys(a)), slices.Collect(maps.Keys(b)))
 }
 
 // save writes the catalog first. Were the lock first and the catalog then lost, the

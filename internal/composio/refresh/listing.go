@@ -1,7 +1,6 @@
 package refresh
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -50,21 +49,23 @@ type listed struct {
 	description string
 	tags        []string
 	parameters  []string // the top-level names, sorted
-	version     string
 	// digest is of the whole schema of the parameters, and shape of the schema without its prose.
 	digest, shape string
 }
 
-// listing is a toolkit's tools at one version, by slug.
-type listing map[string]listed
+// listing is a toolkit's tools at one version, by slug, and the lock that records them.
+type listing struct {
+	tools map[string]listed
+	lock  *Lock
+}
 
 // list returns the whole listing or an error: a part of it would look as if tools had gone.
-func (c *Client) list(ctx context.Context, toolkit, version string) (listing, error) {
+func (c *Client) list(ctx context.Context, toolkit, version string) (*listing, error) {
 	query := url.Values{
 		"toolkit_slug": {toolkit}, "toolkit_versions[" + toolkit + "]": {version},
 		"include_deprecated": {"true"}, "limit": {pageSize},
 	}
-	tools, cursors := listing{}, map[string]bool{}
+	l, cursors := &listing{map[string]listed{}, newLock(toolkit, version)}, map[string]bool{}
 	for range maxPages {
 		p, err := c.page(ctx, query)
 		if err != nil {
@@ -72,41 +73,41 @@ func (c *Client) list(ctx context.Context, toolkit, version string) (listing, er
 		}
 		for _, item := range p.Items {
 			item.Description = c.redact(item.Description)
-			if err := tools.add(item, toolkit, version); err != nil {
+			if err := l.add(item); err != nil {
 				return nil, err
 			}
 		}
-		c.Progress("%s %s: %d of %d tools", toolkit, version, len(tools), p.TotalItems)
+		c.Progress("%s %s: %d of %d tools", toolkit, version, len(l.tools), p.TotalItems)
 
 		switch repeated := cursors[p.NextCursor]; {
 		case p.NextCursor != "" && !repeated:
 			cursors[p.NextCursor] = true
 			query.Set("cursor", p.NextCursor)
-		case len(tools) < p.TotalItems:
-			return nil, fmt.Errorf("the listing ended after %d of %d tools", len(tools), p.TotalItems)
+		case len(l.tools) < p.TotalItems:
+			return nil, fmt.Errorf("the listing ended after %d of %d tools", len(l.tools), p.TotalItems)
 		case repeated && p.TotalItems == 0:
 			return nil, errors.New("the listing repeats a page and gives no total, so it may be incomplete")
-		case len(tools) == 0:
+		case len(l.tools) == 0:
 			return nil, fmt.Errorf("%w: the listing is empty", errNoVersion)
 		default:
-			return tools, nil
+			return l, nil
 		}
 	}
 	return nil, fmt.Errorf("the listing has more than %d pages", maxPages)
 }
 
-func (l listing) add(item item, toolkit, version string) error {
+func (l *listing) add(item item) error {
 	if err := catalogs.CheckSlug(item.Slug); err != nil {
 		return err
 	}
-	if item.Toolkit.Slug != toolkit {
+	if item.Toolkit.Slug != l.lock.Toolkit {
 		return fmt.Errorf("%s belongs to toolkit %q", item.Slug, item.Toolkit.Slug)
 	}
-	if version == Latest {
+	if l.lock.Version == Latest {
 		// Any one version will do, but a release in the middle of the listing must not mix two.
-		version = cmp.Or(l.version(), item.Version)
+		l.lock.Version = item.Version
 	}
-	if item.Version != version || catalogs.CheckVersion(version) != nil {
+	if item.Version != l.lock.Version || catalogs.CheckVersion(item.Version) != nil {
 		return fmt.Errorf("%w: %s is at version %q", errNoVersion, item.Slug, item.Version)
 	}
 	// Descriptions are digested too, since Composio declares aliases nowhere else.
@@ -121,17 +122,18 @@ func (l listing) add(item item, toolkit, version string) error {
 	shape := sha256.New()
 	hashShape(shape, schema, false)
 	tool := listed{
-		description: item.Description, tags: item.Tags, version: version,
+		description: item.Description, tags: item.Tags,
 		digest: hex.EncodeToString(sum[:16]), shape: hex.EncodeToString(shape.Sum(nil)[:16]),
 	}
 	for name := range schema.Get("properties").Members() {
 		tool.parameters = append(tool.parameters, string(name))
 	}
 	slices.Sort(tool.parameters)
-	if earlier, twice := l[item.Slug]; twice && earlier.digest != tool.digest {
+	if earlier, twice := l.tools[item.Slug]; twice && earlier.digest != tool.digest {
 		return fmt.Errorf("%s is listed twice, with different parameters", item.Slug)
 	}
-	l[item.Slug] = tool
+	l.tools[item.Slug] = tool
+	l.lock.Tools[item.Slug], l.lock.Shapes[item.Slug] = tool.digest, tool.shape
 	return nil
 }
 
@@ -154,20 +156,4 @@ func hashShape(h hash.Hash, v jsontree.Value, areNames bool) {
 		}
 	}
 	fmt.Fprint(h, ";")
-}
-
-// version returns the version that all of the tools are at.
-func (l listing) version() string {
-	for _, tool := range l {
-		return tool.version
-	}
-	return ""
-}
-
-func (l listing) lock(toolkit string) *Lock {
-	lock := newLock(toolkit, l.version())
-	for slug, tool := range l {
-		lock.Tools[slug], lock.Shapes[slug] = tool.digest, tool.shape
-	}
-	return lock
 }

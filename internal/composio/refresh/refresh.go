@@ -58,12 +58,12 @@ func (c *Client) Refresh(ctx context.Context, path, toolkit, version string) (*R
 	if err != nil {
 		return nil, err
 	}
-	tools, err := c.list(ctx, toolkit, version)
+	listing, err := c.list(ctx, toolkit, version)
 	if err != nil {
 		return nil, c.listingError(toolkit, version, err)
 	}
-	version = tools.version()
-	basis, err := c.basis(ctx, earlier, tools)
+	version, tools := listing.lock.Version, listing.tools
+	basis, err := c.basis(ctx, earlier, listing)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (c *Client) Refresh(ctx context.Context, path, toolkit, version string) (*R
 	if now, _ := os.ReadFile(path); !bytes.Equal(now, before) {
 		return nil, fmt.Errorf("%s was edited during the refresh, and is left as it is: refresh again", path)
 	}
-	return report, save(path, &file, tools.lock(toolkit))
+	return report, save(path, &file, listing.lock)
 }
 
 // listingError flattens its cause, which may quote the server, to be sure that the key is not in it.
@@ -117,7 +117,7 @@ func orEmpty(pair *Pair, err error) (*Pair, error) {
 
 // basis returns the version that the earlier decisions were checked against, and what is known of its
 // parameters. Where the lock does not say enough, that version is listed, if Composio still serves it.
-func (c *Client) basis(ctx context.Context, earlier *Pair, tools listing) (*Lock, error) {
+func (c *Client) basis(ctx context.Context, earlier *Pair, current *listing) (*Lock, error) {
 	basis := newLock(earlier.Toolkit, earlier.Version)
 	// The lock outranks the catalog's own pin, which anyone may have edited.
 	if lock := earlier.Lock; lock != nil && lock.Toolkit == earlier.Toolkit {
@@ -127,19 +127,22 @@ func (c *Client) basis(ctx context.Context, earlier *Pair, tools listing) (*Lock
 	}
 	lacking := false
 	for slug, entry := range earlier.Tools {
-		now, listed := tools[slug]
+		now, listed := current.tools[slug]
 		lacking = lacking || listed && entry.Class != "" && basis.Tools[slug] != now.digest && basis.Shapes[slug] == ""
 	}
 	if !lacking {
 		return basis, nil
 	}
-	if basis.Version != tools.version() {
+	old := current
+	if basis.Version != current.lock.Version {
 		var err error
-		if tools, err = c.list(ctx, basis.Toolkit, basis.Version); err != nil && !errors.Is(err, errNoVersion) {
+		if old, err = c.list(ctx, basis.Toolkit, basis.Version); errors.Is(err, errNoVersion) {
+			return basis, nil
+		} else if err != nil {
 			return nil, c.listingError(basis.Toolkit, basis.Version, err)
 		}
 	}
-	for slug, tool := range tools {
+	for slug, tool := range old.tools {
 		if known := basis.Tools[slug]; known == "" || known == tool.digest {
 			basis.Tools[slug], basis.Shapes[slug] = tool.digest, tool.shape
 		}

@@ -108,11 +108,11 @@ func (c Code) IsDecision() bool {
 // Refusal says why something is not sent. It goes to the client, whose SDK may
 // pass it on, so it never holds an argument, a selector or a credential.
 type Refusal struct {
-	Code Code
+	Code Code `json:"code"`
 	// Why is a short lower-case clause, without the tool's name.
-	Why string
+	Why string `json:"why"`
 	// Fix is the way forward, as a clause in the imperative.
-	Fix string
+	Fix string `json:"fix,omitempty"`
 }
 
 // Outage is the refusal for something that the proxy needs and cannot use just now.

@@ -96,24 +96,33 @@ func (z *Analyzer) ForecastTool(agent string, tool *catalogs.Tool) Forecast {
 // anyArguments have every effect and reach that their tool can have.
 var anyArguments = action.Arguments{Unreadable: true}
 
+// doubt is some rules that may or may not match, and the unknown attributes that would tell.
+type doubt struct {
+	rules []*policy.Rule
+	needs []*policy.Attribute
+}
+
+func (d *doubt) add(other doubt) {
+	d.rules, d.needs = append(d.rules, other.rules...), append(d.needs, other.needs...)
+}
+
 // forecast combines the candidates' results. For a request from a log, logged narrows them.
 func (w *walker) forecast(logged *Logged) Forecast {
-	// The rules in deciding and stepUps may or may not match, and needs has the unknown attributes that would tell.
-	var refusing, certain, mayLimit, deciding, stepUps []*policy.Rule
-	needs := map[*policy.Rule][]*policy.Attribute{}
+	var refusing, certain, mayLimit []*policy.Rule
+	var deciding, stepUps doubt
 	unpermitted := false
 	for range w.Classes {
-		var permits []*policy.Rule
+		var permits doubt
 		permitted := false
 		for _, r := range w.Candidates(w.unknown) {
 			result := w.match(r)
 			if len(w.missed) > 0 {
-				result, needs[r] = logged.narrow(r, w.Action, result), append(needs[r], w.missed...)
+				result = logged.narrow(r, w.Action, result)
 			}
 			if r.Effect == policy.EffectLimit && result.may(yes) {
 				mayLimit = append(mayLimit, r)
 			}
-			switch {
+			switch unsure := (doubt{[]*policy.Rule{r}, w.missed}); {
 			case result == no:
 			case result == fails, r.Effect == policy.EffectForbid && !result.may(no):
 				refusing = append(refusing, r)
@@ -121,22 +130,22 @@ func (w *walker) forecast(logged *Logged) Forecast {
 				certain = append(certain, r)
 				permitted = permitted || r.Effect == policy.EffectPermit
 			case r.Effect == policy.EffectStepUp && !result.may(fails):
-				stepUps = append(stepUps, r)
+				stepUps.add(unsure)
 			case r.Effect == policy.EffectLimit && !result.may(fails) && logged != nil:
 				// The log's reader counts limits, so MayLimit says all that it needs.
 			default:
 				if r.Effect == policy.EffectPermit && result.may(yes) {
-					permits = append(permits, r)
+					permits.add(unsure)
 				}
 				if r.Effect != policy.EffectPermit || result.may(fails) {
-					deciding = append(deciding, r)
+					deciding.add(unsure)
 				}
 			}
 		}
 		// A doubtful permit matters only where none is certain.
 		if !permitted {
-			unpermitted = unpermitted || permits == nil
-			deciding = append(deciding, permits...)
+			unpermitted = unpermitted || permits.rules == nil
+			deciding.add(permits)
 		}
 	}
 
@@ -147,16 +156,15 @@ func (w *walker) forecast(logged *Logged) Forecast {
 	f := Forecast{Limits: policy.Limits(certain), MayLimit: policy.Limits(mayLimit)}
 	held, limited := policy.Names(certain, policy.EffectStepUp), policy.Names(certain, policy.EffectLimit)
 	if held == nil { // likewise for a doubtful step-up
-		deciding = append(deciding, stepUps...)
+		deciding.add(stepUps)
 	}
 	switch {
 	case refusing != nil || unpermitted:
 		f.Decision, f.Rules = Never, policy.Names(policy.InOrder(refusing))
-	case deciding != nil:
-		deciding = policy.InOrder(deciding)
-		f.Decision, f.Rules = Depends, slices.Concat(policy.Names(deciding), held, limited)
+	case deciding.rules != nil:
+		f.Decision, f.Rules = Depends, slices.Concat(policy.Names(policy.InOrder(deciding.rules)), held, limited)
 		for _, a := range policy.Attributes {
-			if slices.ContainsFunc(deciding, func(r *policy.Rule) bool { return slices.Contains(needs[r], a) }) {
+			if slices.Contains(deciding.needs, a) {
 				f.Needs = append(f.Needs, a.Name)
 			}
 		}

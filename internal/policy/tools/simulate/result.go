@@ -25,18 +25,11 @@ type Result struct {
 	Route  string `json:"route,omitempty"`
 	Answer Answer `json:"answer"`
 	// Sent can be true of any answer in monitor mode.
-	Sent    bool     `json:"sent"`
-	Refusal *Refusal `json:"refusal,omitzero"`
+	Sent    bool            `json:"sent"`
+	Refusal *action.Refusal `json:"refusal,omitzero"`
 	// Warning is what the proxy would log for its operator.
 	Warning string   `json:"warning,omitempty"`
 	Actions []Action `json:"actions"`
-}
-
-// Refusal is what the client would be told.
-type Refusal struct {
-	Code action.Code `json:"code"`
-	Why  string      `json:"why"`
-	Fix  string      `json:"fix,omitempty"`
 }
 
 // Action is one decoded action. Its fields down to Policies are those of its audit event.
@@ -48,7 +41,7 @@ type Action struct {
 	Reason   string         `json:"reason,omitempty"`
 	Policies []string       `json:"policies,omitempty"`
 
-	Refusal *Refusal        `json:"refusal,omitzero"`
+	Refusal *action.Refusal `json:"refusal,omitzero"`
 	StepUps []action.StepUp `json:"step_ups,omitempty"`
 	Limits  []string        `json:"limits,omitempty"`
 	// Policy is what Cedar says, even where the capability refused before it was asked.
@@ -60,7 +53,7 @@ func (r *Simulation) result(x *exchange.Exchange) Result {
 	refusal := x.Call.Refusal
 	result := Result{
 		Agent: x.Caller.Agent, Route: x.Call.Route, Answer: Deny, Sent: x.Admission.Send,
-		Refusal: (*Refusal)(refusal), Warning: x.Call.Warning,
+		Refusal: refusal, Warning: x.Call.Warning,
 	}
 	events, history := auditstage.Preview(x), x.View.History
 	for i := range x.Call.Steps {
@@ -68,7 +61,7 @@ func (r *Simulation) result(x *exchange.Exchange) Result {
 		a := Action{
 			Class: step.Class, Also: step.Also, Resource: step.Resource,
 			Decision: event.Decision, Reason: event.Reason, Policies: event.Policies,
-			Refusal: (*Refusal)(step.Refusal), StepUps: step.StepUps,
+			Refusal: step.Refusal, StepUps: step.StepUps,
 		}
 		for _, limit := range step.Limits {
 			a.Limits = append(a.Limits, limit.Rule)
