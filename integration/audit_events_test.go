@@ -117,7 +117,7 @@ func TestAuditRotatesAndRetires(t *testing.T) {
 			t.Fatalf("tail's line %d is %q", i+1, line)
 		}
 		if i == 1 {
-			proxy.Firma("audit", "rotate-key").OK()
+			wantPrinted(t, proxy.Firma("audit", "rotate-key").OK(), "The signing key is now ")
 		}
 		proxy.call(client)
 	}

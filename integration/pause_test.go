@@ -55,6 +55,9 @@ func TestPauseStopsItsScopeAndSurvivesAKill(t *testing.T) {
 					t.Errorf("resume %q: %s", slip, result.Stdout)
 				}
 			}
+			if got := proxy.Admin(http.MethodPost, "/firma/resume", `{"agent":"b"}`); got.Status != http.StatusConflict {
+				t.Errorf("resuming what is not paused gave %d %s", got.Status, got.Body)
+			}
 			proxy.Firma("resume").OK()
 			expectVerdict(t, "a, still", proxy.Client(a).Direct(harness.Read), isPaused)
 			proxy.Firma("resume", "--agent", "a").OK()

@@ -178,6 +178,12 @@ func TestRunUsesAnOperatorsProxyOnlyAsTheConfigHasIt(t *testing.T) {
 	p.Start()
 	result := p.Firma("run", "--", "sh", "-c", shellCall(t, harness.Read))
 	wantPrinted(t, result.OK()+result.Stderr, "200", p.Addr, "started elsewhere", "monitor mode", "without the key")
+	text, err := os.ReadFile(filepath.Join(p.Dir, "Caddyfile"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.WriteFile("Caddyfile", "# A comment moves every line, and changes no option.\n"+string(text))
+	p.Firma("run", "--", "true").OK()
 	p.WriteFile("policy.cedar", harness.PermitAll+harness.ForbidSend)
 	expectNoCommand(t, p, "caddy reload")
 }
@@ -196,6 +202,9 @@ func TestRunStartsNoCommandOnAMistake(t *testing.T) {
 	expectNoCommand(t, p, "read-only", "--profile", "readonly")
 	expectNoCommand(t, p, "policy of its own", "--profile", "read-only")
 	expectNoCommand(t, p, "mailer, planner")
+	expectNoCommand(t, p, `did you mean "--profile"`, "--profil", "generic")
+	expectNoCommand(t, p, `did you mean "known"`, "--tools", "kown")
+	expectNoCommand(t, p, "planner (for an agent that has no block", "--agent", "z")
 	expectNoCommand(t, p, `"planner"`, "--agent", "planer")
 	expectNoCommand(t, p, "--scope is empty", "--agent", "planner", "--scope", "")
 	p.Configure(harness.Config{Lines: "api_key {env.UNSET_KEY}"})

@@ -108,7 +108,7 @@ func TestSandboxConfines(t *testing.T) {
 			"grep -r " + harness.RealKey + " .env secrets",
 			fmt.Sprint("test -d /proc/", os.Getpid()),
 			"touch Caddyfile", "touch rules/all.cedar", add("rules/more.cedar"), add("new"), add(p.AuditDir + "/new"),
-			move("Caddyfile"), move("rules"), move(p.Dir), move(p.AuditDir), move(p.DataDir),
+			move("Caddyfile"), move("rules"), move(p.Dir),
 		}
 		outside, inside := open(), open("--sandbox", "--read", p.Home(), "--write", "out", "--write", filepath.Dir(p.DataDir))
 		for _, attempt := range attempts {
@@ -116,11 +116,52 @@ func TestSandboxConfines(t *testing.T) {
 			shellPrints(t, outside, line, "yes")
 			shellPrints(t, inside, line, "no")
 		}
+		// These are not moved outside, since the proxy could make them again before they were back.
+		for _, dir := range []string{p.AuditDir, p.DataDir} {
+			shellPrints(t, outside, add(dir+".old")+" && echo yes", "yes")
+			shellPrints(t, inside, "{ "+move(dir)+"; } >/dev/null 2>&1 && echo yes || echo no", "no")
+		}
 		shellPrints(t, inside, shellCall(t, harness.Read), "200")
 		shellPrints(t, inside, "echo kept >out/file; echo private >/tmp/firma-scratch; cat /tmp/firma-scratch; head -1 .env", "private\nA=b")
 		shellPrints(t, outside, "cat out/file; test -e /tmp/firma-scratch && echo shared", "kept")
 		shellPrints(t, inside, "id -u", outside.Do("id -u"))
 	})
+}
+
+func TestSandboxKeepsEverySecretAndSourceOfTheConfig(t *testing.T) {
+	t.Parallel()
+	const consoleToken, hookPath, issuerToken = "console-token-0123456789", "T000-B000-hookpath", "issuer-token"
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	p := harness.ForRun(t, harness.Config{
+		Policy: harness.PermitAll,
+		Lines: `trial drafts/next.cedar
+			agent a {
+				grant *
+			}
+			issuer ` + server.URL + ` {
+				audience firma
+				agent a
+				token_file issuer/token
+			}
+			approvals {
+				webhook ` + server.URL + "/" + hookPath + ` {
+					format slack
+				}
+			}`,
+		Sites: "http://" + harness.FreeAddr(t) + " {\nbind 127.0.0.1\nfirma_console {\ntoken " + consoleToken + "\n}\n}",
+		Files: map[string]string{"drafts/next.cedar": harness.PermitAll, "issuer/token": issuerToken},
+	})
+	p.Env = append(p.Env, "COPY="+consoleToken)
+	seen := p.Firma(slices.Concat([]string{"run"}, sandboxFlags(t), []string{"--", "sh", "-c",
+		"env; cat Caddyfile issuer/token; true"})...).OK()
+	wantPrinted(t, seen, "firma_console")
+	for _, secret := range []string{consoleToken, hookPath, issuerToken} {
+		if strings.Contains(seen, secret) {
+			t.Errorf("the command can read %s", secret)
+		}
+	}
+	expectNoCommand(t, p, "cannot be writable", sandboxFlags(t, "--write", "drafts")...)
 }
 
 func TestSandboxHoldsAProjectInsideAWritableFolder(t *testing.T) {

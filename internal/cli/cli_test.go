@@ -19,15 +19,15 @@ func firmaCommand() *cobra.Command {
 
 func TestMistakesOnTheCommandLine(t *testing.T) {
 	for line, want := range map[string]string{
-		"aprovals list --watch":  `did you mean "approvals"?`,
-		"run-prox":               `did you mean "run"?`,
-		"audit verfy --json":     `did you mean "verify"?`,
-		"catalog lst":            `did you mean "list"?`,
-		"run --profil x -- true": `unknown flag "--profil", did you mean "--profile"?`,
-		"audit tail -x":          "`caddy firma audit tail --help` lists the flags",
-		"approvals approve":      "an argument is missing: the form is `caddy firma approvals approve ID`",
-		"demo now":               "unexpected argument \"now\": the form is `caddy firma demo`",
-		"catalog refresh":        "the form is `caddy firma catalog refresh TOOLKIT",
+		"aprovals list --watch": `did you mean "approvals"?`,
+		"run-prox":              `did you mean "run"?`,
+		"audit verfy --json":    `did you mean "verify"?`,
+		"catalog lst":           `did you mean "list"?`,
+		"config --profil x":     `unknown flag "--profil", did you mean "--profile"?`,
+		"audit tail -x":         "`caddy firma audit tail --help` lists the flags",
+		"approvals approve":     "an argument is missing: the form is `caddy firma approvals approve ID`",
+		"demo now":              "unexpected argument \"now\": the form is `caddy firma demo`",
+		"catalog refresh":       "the form is `caddy firma catalog refresh TOOLKIT",
 	} {
 		root := firmaCommand().Root()
 		root.SetArgs(strings.Fields("firma " + line))

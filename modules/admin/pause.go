@@ -28,7 +28,7 @@ func changePause(
 			return pauses, failure(http.StatusBadRequest, err)
 		}
 		if err = change(site, r.Context(), actor(site, r), scope); errors.Is(err, adminapi.ErrNoPause) {
-			return pauses, failure(http.StatusNotFound, err)
+			return pauses, failure(http.StatusConflict, err)
 		}
 		return adminapi.Pauses{Pauses: site.Store.Stops().Pauses()}, unavailable(err)
 	}

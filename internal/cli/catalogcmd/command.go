@@ -36,7 +36,7 @@ func open(name string) (*refresh.Pair, error) {
 		return pair, err
 	}
 	err = spelling.Unknown("built-in toolkit", name, catalogs.BuiltinNames())
-	return nil, fmt.Errorf("%w For a catalog of your own, give its path", err)
+	return nil, fmt.Errorf("%w (for a catalog of your own, give its path)", err)
 }
 
 func isPinned(toolkit string) bool {

@@ -80,7 +80,7 @@ func (c *configurer) configure() error {
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
-	case strings.HasSuffix(c.path, ".json"):
+	case project.IsJSON(c.path):
 		return fmt.Errorf("%s is JSON, and this command writes Caddyfiles", c.path)
 	case !utf8.Valid(original):
 		return fmt.Errorf("%s is not UTF-8, so nothing can be added to it: save it as UTF-8", c.path)

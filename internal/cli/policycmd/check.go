@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/policy/analysis"
 )
 
@@ -56,7 +57,7 @@ Exits with 1 if it would not load, and under --strict with 2 if there are warnin
 		if err := term.Show(cmd, *asJSON, report, printCheck); err != nil || !*strict || report.Warnings == nil {
 			return err
 		}
-		return exit(cmd, statusNo)
+		return usage.Exit(cmd, statusNo)
 	}
 	return cmd
 }

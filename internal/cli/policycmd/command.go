@@ -4,7 +4,6 @@ package policycmd
 import (
 	"strings"
 
-	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
@@ -26,24 +25,11 @@ They exit with 1 when they cannot do their work, and with 2 or 3 when the answer
 		suggestCommand())
 }
 
-// status is the exit status of a command that did its work.
-type status int
-
+// The exit statuses of a command that did its work, beside 0 for yes.
 const (
-	statusYes       status = 0
-	statusNo        status = 2
-	statusUndecided status = 3
+	statusNo        = 2
+	statusUndecided = 3
 )
-
-// exit ends the command with a status and no message, since its report says it all.
-func exit(cmd *cobra.Command, s status) error {
-	if s == statusYes {
-		return nil
-	}
-	cmd.SilenceErrors = true
-	// Caddy takes a status only from an error of its own type.
-	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return int(s), nil })(cmd, nil)
-}
 
 // maxListed keeps a row short. --json has every name.
 const maxListed = 5

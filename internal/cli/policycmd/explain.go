@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/policy/tools/simulate"
@@ -70,8 +71,8 @@ Exits with 2 if the call is refused and with 3 if it needs approval, in monitor 
 		if err := term.Show(cmd, *asJSON, result, asText); err != nil {
 			return err
 		}
-		statuses := map[simulate.Answer]status{simulate.Deny: statusNo, simulate.NeedsApproval: statusUndecided}
-		return exit(cmd, statuses[result.Answer])
+		statuses := map[simulate.Answer]int{simulate.Deny: statusNo, simulate.NeedsApproval: statusUndecided}
+		return usage.Exit(cmd, statuses[result.Answer])
 	})
 	return cmd
 }

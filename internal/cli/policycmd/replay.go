@@ -10,6 +10,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/policy"
 	"github.com/firma-composio/caddy-firma/internal/policy/analysis"
@@ -57,9 +58,9 @@ Under --strict, exits with 2 if anything would change, and with 3 if that cannot
 		case err != nil, !*strict, report.Unchanged == report.Actions:
 			return err
 		case report.Changed+report.BeyondPolicy > 0:
-			return exit(cmd, statusNo)
+			return usage.Exit(cmd, statusNo)
 		default:
-			return exit(cmd, statusUndecided)
+			return usage.Exit(cmd, statusUndecided)
 		}
 	})
 	return cmd

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/policy/tools/policytest"
 	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
 )
@@ -52,7 +53,7 @@ func testCommand() *cobra.Command {
 		if err := term.Show(cmd, *asJSON, report, asText); err != nil || report.Failed == 0 {
 			return err
 		}
-		return exit(cmd, statusNo)
+		return usage.Exit(cmd, statusNo)
 	})
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/cli/term"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
 
@@ -78,7 +79,7 @@ This reads the log, and reports on the latest trial. Under --strict, exits with 
 		if err != nil || !*strict || latest.Different == 0 {
 			return err
 		}
-		return exit(cmd, statusNo)
+		return usage.Exit(cmd, statusNo)
 	}
 	return cmd
 }

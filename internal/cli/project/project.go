@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -75,6 +76,9 @@ func AsWritten(cmd *cobra.Command) (*Project, error) {
 // ErrNoProxy means that a config is valid and has no proxy in it.
 var ErrNoProxy = errors.New("it has no firma_composio")
 
+// IsJSON reports whether a config's name says that it is Caddy JSON.
+func IsJSON(path string) bool { return strings.EqualFold(filepath.Ext(path), ".json") }
+
 // Load reads a Caddyfile, or Caddy JSON if the name ends in .json.
 func Load(path string) (*Project, error) {
 	text, err := textfile.Read(path)
@@ -82,7 +86,7 @@ func Load(path string) (*Project, error) {
 		return nil, err
 	}
 	p, err := Parse(path, text)
-	if errors.Is(err, ErrNoProxy) && !strings.HasSuffix(path, ".json") {
+	if errors.Is(err, ErrNoProxy) && !IsJSON(path) {
 		err = fmt.Errorf("%w; `caddy firma config` adds one", err)
 	}
 	return p, err
@@ -94,7 +98,7 @@ func Parse(path string, text []byte) (p *Project, err error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, fmt.Errorf("%s: %w", path, ErrNoProxy) // Caddy's own error is a bare EOF
 	}
-	if !strings.HasSuffix(path, ".json") {
+	if !IsJSON(path) {
 		adapter := caddyconfig.GetAdapter("caddyfile")
 		if p.JSON, _, err = adapter.Adapt(text, map[string]any{"filename": path}); err != nil {
 			return nil, err

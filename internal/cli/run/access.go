@@ -50,7 +50,7 @@ func (i *tokenFlags) requestFor(agents []string) (adminapi.TokenRequest, error) 
 	case request.Agent == "":
 		return request, fmt.Errorf("say with --agent which agent this is: %s", strings.Join(agents, ", "))
 	case !slices.Contains(agents, request.Agent) && len(request.Grant) == 0:
-		return request, fmt.Errorf("%w For an agent that has no block, give --grant",
+		return request, fmt.Errorf("%w (for an agent that has no block, give --grant)",
 			spelling.Unknown("agent", request.Agent, agents))
 	}
 	if len(request.Grant) == 0 {

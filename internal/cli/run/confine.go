@@ -11,6 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/certmagic"
 
+	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/run/clientenv"
 	"github.com/firma-composio/caddy-firma/internal/cli/run/sandbox"
 	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
@@ -46,6 +47,11 @@ func (r *run) confinement() (sandbox.Spec, error) {
 		}
 		spec.Hidden = append(spec.Hidden, state)
 	}
+	for _, issuer := range served.Proxy.Issuers {
+		if issuer.TokenFile != "" {
+			spec.Hidden = append(spec.Hidden, issuer.TokenFile)
+		}
+	}
 	if admin, err := served.AdminAddress(); err == nil && admin.IsUnixNetwork() {
 		// No socket can be reached from inside, but this one must not be removed.
 		spec.Fixed = append(spec.Fixed, admin.Host)
@@ -72,7 +78,7 @@ func (r *run) guardSources(spec *sandbox.Spec) (configs []string, err error) {
 		return nil, nil
 	}
 	configs = []string{path}
-	if strings.HasSuffix(path, ".json") {
+	if project.IsJSON(path) {
 		return configs, nil // it has its policies and catalogs in it
 	}
 	text, err := textfile.Read(path)
@@ -85,7 +91,7 @@ func (r *run) guardSources(spec *sandbox.Spec) (configs []string, err error) {
 	}
 	for _, block := range blocks {
 		for _, segment := range block.Segments {
-			guardArguments(spec, segment, "policy", "catalog", "ca")
+			guardArguments(spec, segment, "policy", "trial", "catalog", "ca")
 			for _, token := range segment {
 				if !slices.Contains(configs, token.File) {
 					configs = append(configs, token.File)

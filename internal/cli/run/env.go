@@ -76,6 +76,9 @@ func (f *envFlags) check(cmd *cobra.Command) error {
 	case f.url != "" && !f.gateway && f.client == "" && f.container == "":
 		return errors.New("--url goes with --gateway, --client or --container")
 	}
+	if _, err := clientenv.FindMCPClient(f.client); f.client != "" && err != nil {
+		return err // before a token is issued for nothing
+	}
 	return f.who.check(cmd)
 }
 
@@ -104,7 +107,7 @@ func (f *envFlags) run(cmd *cobra.Command, p *project.Project, _ []string) error
 	}
 	if err == nil {
 		term.Note(cmd, "firma: token %s of agent %s expires on %s",
-			a.token.ID, a.token.Agent, a.token.Expires.Format(time.DateTime))
+			a.token.ID, a.token.Agent, a.token.Expires.Local().Format(time.DateTime))
 	}
 	return err
 }

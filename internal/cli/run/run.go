@@ -17,11 +17,17 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/cli/run/launch"
 	"github.com/firma-composio/caddy-firma/internal/cli/run/process"
 	"github.com/firma-composio/caddy-firma/internal/cli/run/sandbox"
+	"github.com/firma-composio/caddy-firma/internal/cli/usage"
 	"github.com/firma-composio/caddy-firma/internal/proxy/hosts"
 )
 
 // failed is run's own exit status. As with env and timeout, it stands apart from those that commands use.
 const failed = 125
+
+func fail(cmd *cobra.Command, err error) error {
+	fmt.Fprintln(cmd.ErrOrStderr(), "Error:", err)
+	return usage.Exit(cmd, failed)
+}
 
 type run struct {
 	tokenFlags
@@ -50,16 +56,16 @@ The exit status is the command's, or 125 if the command could not be governed.`,
   caddy firma run --profile read-only -- python agent.py
   caddy firma run --profile assistant --home example.com -- node agent.mjs
   caddy firma run --sandbox --allow-host api.openai.com --write out -- node agent.mjs`,
-		Run: func(cmd *cobra.Command, args []string) {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			r.cmd = cmd
 			status, err := r.run(args)
-			if err != nil {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Error:", err)
-				os.Exit(failed)
+			if err == nil {
+				process.Exit(status)
 			}
-			process.Exit(status)
+			return fail(cmd, err)
 		},
 	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return fail(cmd, usage.FlagError(cmd, err)) })
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&r.wanted.Profile, "profile", "",

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -34,9 +35,20 @@ func Group(parent *cobra.Command, commands ...*cobra.Command) *cobra.Command {
 	return parent
 }
 
+// Exit ends a command with a status and no message, since the command has said it all.
+func Exit(cmd *cobra.Command, status int) error {
+	cmd.SilenceErrors = true
+	// Caddy takes a status only from an error of its own type.
+	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return status, nil })(cmd, nil)
+}
+
 // Explain rewords the flag and argument errors of cmd and of the commands below it.
 func Explain(cmd *cobra.Command) {
-	cmd.SetFlagErrorFunc(flagError)
+	cmd.SetFlagErrorFunc(FlagError)
+	explainArguments(cmd)
+}
+
+func explainArguments(cmd *cobra.Command) {
 	if check := cmd.Args; check != nil {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
 			switch {
@@ -49,11 +61,12 @@ func Explain(cmd *cobra.Command) {
 		}
 	}
 	for _, sub := range cmd.Commands() {
-		Explain(sub)
+		explainArguments(sub)
 	}
 }
 
-func flagError(cmd *cobra.Command, err error) error {
+// FlagError rewords an error in a command's flags.
+func FlagError(cmd *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Value.Type() == "func" {
 		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap()) // our own parser's words
 	}

@@ -148,6 +148,8 @@ func (w *plan) findExternal(ctx context.Context) (*Proxy, error) {
 	}
 	theirs, _ := running.Document.Handler(project.ProxyHandler)
 	ours, _ := w.config.Handler(project.ProxyHandler)
+	delete(theirs, "places") // moving a line changes no option
+	delete(ours, "places")
 	switch {
 	case w.Profile != "":
 		return nil, fmt.Errorf("the proxy of %s is running with another profile than %s: "+

@@ -11,6 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/subosito/gotenv"
 
+	"github.com/firma-composio/caddy-firma/internal/approval"
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
 	"github.com/firma-composio/caddy-firma/internal/cli/run/clientenv"
 	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
@@ -65,12 +66,7 @@ func FindSecrets(p *project.Project) *Secrets {
 	for _, name := range named {
 		s.values = append(s.values, os.Getenv(name))
 	}
-	for _, option := range secretOptions(p) {
-		if app.IsPlaceholder(option) {
-			option, _ = caddy.NewReplacer().GetString(option[1 : len(option)-1])
-		}
-		s.values = append(s.values, strings.TrimSpace(option))
-	}
+	s.collect(map[string]any(p.Document))
 	s.values = slices.DeleteFunc(s.values, func(value string) bool {
 		return len(value) < shortest || value == clientenv.Placeholder
 	})
@@ -103,18 +99,27 @@ func (s *Secrets) readDotenv(name string) (key string) {
 	return key
 }
 
-func secretOptions(p *project.Project) []string {
-	options := []string{p.Dispatch.APIKey, p.Gate.State.Password}
-	for _, agent := range p.Proxy.Agents {
-		options = append(options, agent.Secret, agent.APIKey)
+// collect notes the secrets in part of a config. It goes by the options' names, so that no site or module is missed.
+func (s *Secrets) collect(part any) {
+	items, _ := part.([]any)
+	for _, item := range items {
+		s.collect(item)
 	}
-	for _, approver := range p.Gate.Approvals.Approvers {
-		options = append(options, approver.Secret)
+	options, _ := part.(map[string]any)
+	for name, option := range options {
+		s.collect(option)
+		value, _ := option.(string)
+		isURL := name == "url" || name == "parent_proxy"
+		if !isURL && !slices.Contains([]string{"api_key", "secret", "password", "token"}, name) {
+			continue
+		}
+		if app.IsPlaceholder(value) {
+			value, _ = caddy.NewReplacer().GetString(value[1 : len(value)-1])
+		}
+		if !isURL || strings.ContainsAny(value, "@?") || options["format"] == approval.FormatSlack {
+			s.values = append(s.values, strings.TrimSpace(value))
+		}
 	}
-	if webhook := p.Gate.Approvals.Webhook; webhook != nil {
-		options = append(options, webhook.Secret)
-	}
-	return options
 }
 
 // Redact returns a file's content with the placeholder for every secret, or false if it has none.
