@@ -2,14 +2,16 @@
 package preview
 
 import (
-	"bytes"
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/firma-composio/caddy-firma/internal/jsontree"
 )
 
 // Field is one value among the arguments. Both parts are an agent's text.
@@ -31,7 +33,11 @@ func Fields(arguments jsontext.Value) []Field {
 	if len(arguments) == 0 {
 		return nil
 	}
-	fields := flatten(nil, "", arguments)
+	root, err := new(jsontree.Tree).Parse(arguments, math.MaxInt) // the decoder has bounded the depth
+	if err != nil {
+		return []Field{{"arguments", string(arguments)}}
+	}
+	fields := flatten(nil, "", root)
 	slices.SortStableFunc(fields, func(a, b Field) int { return cmp.Compare(a.bulk(), b.bulk()) })
 	return fields
 }
@@ -44,53 +50,24 @@ func (f Field) bulk() int {
 	return len(f.Value)
 }
 
-func flatten(fields []Field, path string, value jsontext.Value) []Field {
-	if text, err := jsontext.AppendUnquote(nil, value); err == nil {
-		return append(fields, Field{cmp.Or(path, "arguments"), string(text)})
-	}
-	members, ok := split(path, value)
-	if !ok || len(members) == 0 && path != "" || len(fields)+len(members) > maxFields || len(path) > maxPath {
-		return append(fields, Field{cmp.Or(path, "arguments"), string(value)})
-	}
-	for _, member := range members {
-		fields = flatten(fields, member.path, member.value)
-	}
-	return fields
-}
-
-type member struct {
-	path  string
-	value jsontext.Value
-}
-
 var plainKey = regexp.MustCompile(`^[\w-]+$`)
 
-// split returns the members of an object or a list.
-func split(path string, value jsontext.Value) (members []member, ok bool) {
-	decoder := jsontext.NewDecoder(bytes.NewReader(value))
-	open, err := decoder.ReadToken()
-	kind := open.Kind()
-	if err != nil || kind != '{' && kind != '[' {
-		return nil, false
+func flatten(fields []Field, path string, value jsontree.Value) []Field {
+	switch count := value.Len(); {
+	case value.Kind() == jsontree.String:
+		return append(fields, Field{cmp.Or(path, "arguments"), value.Text()})
+	case value.Kind() < jsontree.Array, count == 0 && path != "", len(fields)+count > maxFields, len(path) > maxPath:
+		return append(fields, Field{cmp.Or(path, "arguments"), string(value.Raw())})
 	}
-	for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
-		name := path + "[" + strconv.Itoa(len(members)) + "]"
-		if kind == '{' {
-			key, err := decoder.ReadToken()
-			if err != nil {
-				return nil, false
-			}
-			// Quoted, so that no key can pass for a path.
-			if name = key.String(); !plainKey.MatchString(name) {
-				name = strconv.Quote(name)
-			}
-			name = strings.TrimPrefix(path+"."+name, ".")
+	for key, member := range value.Members() {
+		name := string(key)
+		if !plainKey.MatchString(name) { // quoted, so that no key can pass for a path
+			name = strconv.Quote(name)
 		}
-		inner, err := decoder.ReadValue()
-		if err != nil {
-			return nil, false
-		}
-		members = append(members, member{name, inner.Clone()})
+		fields = flatten(fields, strings.TrimPrefix(path+"."+name, "."), member)
 	}
-	return members, true
+	for i, element := range slices.Collect(value.Elements()) {
+		fields = flatten(fields, path+"["+strconv.Itoa(i)+"]", element)
+	}
+	return fields
 }

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-)
 
-// unknownRecipient is listed where the proxy cannot tell whom a call reaches.
-const unknownRecipient = "unknown"
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
+)
 
 // Recipient is someone whom a call reaches.
 type Recipient struct {
@@ -42,7 +41,7 @@ func takeRecipients(fields []Field, addresses, outside []string) ([]Recipient, [
 		covered := len(words) > 0
 		for _, word := range words {
 			known, ok := rolesOf[word]
-			if covered = covered && ok && word != unknownRecipient; ok && !slices.Contains(known, role) {
+			if covered = covered && ok && word != action.Unknown; ok && !slices.Contains(known, role) {
 				rolesOf[word] = append(known, role)
 			}
 		}
@@ -80,7 +79,7 @@ func guessOutsiders(addresses []string) []string {
 	home := commonestDomain(addresses)
 	return slices.DeleteFunc(slices.Sorted(slices.Values(addresses)), func(address string) bool {
 		domain := domainOf(address)
-		return address != unknownRecipient && (domain == "" || domain == home)
+		return address != action.Unknown && (domain == "" || domain == home)
 	})
 }
 
