@@ -3,6 +3,7 @@ package approval
 import (
 	"slices"
 
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
@@ -32,8 +33,7 @@ func (s *Service) findCover(x *exchange.Exchange) ([]*Standing, error) {
 		for _, standing := range cover(listed.([]Standing), calls) {
 			ids = append(ids, standing.ID)
 		}
-		slices.Sort(ids)
-		records, err := s.store.Get(x.Context, standingTable, slices.Compact(ids)...)
+		records, err := s.store.Get(x.Context, standingTable, action.Union(ids)...)
 		if used := cover(s.openOwn(records, agent), calls); used != nil || err != nil {
 			return used, err
 		}
@@ -65,20 +65,12 @@ func scopesOf(x *exchange.Exchange) (calls []Scope) {
 // cover returns the first standing approval that covers each call, or nil if some call has none.
 func cover(list []Standing, calls []Scope) (used []*Standing) {
 	for i := range calls {
-		at := slices.IndexFunc(list, func(standing Standing) bool { return standing.covers(&calls[i]) })
+		covers := func(scope Scope) bool { return scope.covers(&calls[i]) }
+		at := slices.IndexFunc(list, func(s Standing) bool { return slices.ContainsFunc(s.Scopes, covers) })
 		if at < 0 {
 			return nil
 		}
 		used = append(used, &list[at])
 	}
 	return used
-}
-
-func (s *Standing) covers(call *Scope) bool {
-	for i := range s.Scopes {
-		if s.Scopes[i].covers(call) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -160,15 +161,14 @@ func (s *Service) Find(ctx context.Context, id string) (Request, error) {
 	if err != nil {
 		return Request{}, err
 	}
-	var found []Request
 	if at := slices.IndexFunc(pending, func(a state.Approval) bool { return a.ID == id }); at >= 0 {
-		found = []Request{s.describe(pending[at])}
+		found := []Request{s.describe(pending[at])}
 		err = s.markWaiting(ctx, found)
-	} else if found, err = s.Lookup(ctx, id); err == nil && len(found) == 0 {
-		err = state.ErrNoApproval
+		return found[0], err
 	}
-	if err != nil {
-		return Request{}, err
+	found, err := s.Lookup(ctx, id)
+	if len(found) == 0 {
+		return Request{}, cmp.Or(err, state.ErrNoApproval)
 	}
-	return found[0], nil
+	return found[0], err
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestAFullHistoryDropsTheBusyAgentsOldest(t *testing.T) {
-	service := testutil.Must(NewService(embedded.InMemory(time.Now), keystore.Secret{1}, Settings{}))
+	service := NewService(embedded.InMemory(time.Now), keystore.Secret{1}, Settings{})
 	add := func(agent, id string) {
 		err := remember(t.Context(), service, agent, id+askedKey, Request{ID: id, Status: state.Rejected})
 		if err != nil {

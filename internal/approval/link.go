@@ -2,8 +2,6 @@ package approval
 
 import (
 	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
@@ -37,20 +35,14 @@ func ParseConsoleURL(address string) (string, error) {
 // link puts its token in the fragment, which reaches no server's log and no link preview.
 func (s *Service) link(request Request) string {
 	claim := request.ID + "." + strconv.FormatInt(request.Expires.Unix()+1, 10)
-	return s.ConsoleURL + LinkPath + "#" + claim + "." + s.signLink(claim)
-}
-
-func (s *Service) signLink(claim string) string {
-	mac := hmac.New(sha256.New, s.linkKey)
-	mac.Write([]byte(claim))
-	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+	return s.ConsoleURL + LinkPath + "#" + claim + "." + s.linkKey.Sign(claim)
 }
 
 // ReadLink returns the id of the one request that a link's token opens.
 func (s *Service) ReadLink(token string) (id string, err error) {
 	id, rest, _ := strings.Cut(token, ".")
 	expiry, signature, _ := strings.Cut(rest, ".")
-	if s.ConsoleURL == "" || !hmac.Equal([]byte(signature), []byte(s.signLink(id+"."+expiry))) {
+	if s.ConsoleURL == "" || !hmac.Equal([]byte(signature), []byte(s.linkKey.Sign(id+"."+expiry))) {
 		return "", ErrBadLink
 	}
 	if seconds, err := strconv.ParseInt(expiry, 10, 64); err != nil || time.Now().Unix() >= seconds {

@@ -1,8 +1,6 @@
 package approval
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +11,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 	"github.com/firma-composio/caddy-firma/internal/state"
-	"github.com/firma-composio/caddy-firma/internal/storage/keystore"
 )
 
 // Request is an approval as an approver sees it. Its actions are an agent's text.
@@ -79,14 +76,6 @@ func (r Request) withoutArguments() Request {
 // maxDetails is what the state store takes, less room for the seal.
 const maxDetails = 256<<10 - 64
 
-func newSeal(key keystore.Secret) (cipher.AEAD, error) {
-	block, err := aes.NewCipher(key[:])
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
-}
-
 // sealDetails encrypts the actions, because a shared store may write them to its disk.
 // It shortens what is longest until they fit, so padding one argument hides no other.
 func (s *Service) sealDetails(x *exchange.Exchange, digest state.Digest) ([]byte, error) {
@@ -123,11 +112,8 @@ func textOf(x *exchange.Exchange, step *action.Step) string {
 func describeStep(x *exchange.Exchange, step *action.Step, room int) Action {
 	a := Action{Resource: step.Resource, Class: step.Class, Also: step.Also, User: step.User, Account: step.Account}
 	shorten := func(text string) string {
-		if len(text) <= room {
-			return text
-		}
-		a.Truncated = true
-		return strings.ToValidUTF8(text[:room], "") + "…"
+		a.Truncated = a.Truncated || len(text) > room
+		return action.Clip(text, room)
 	}
 	shortenList := func(list []string) (kept []string) {
 		a.Truncated = a.Truncated || len(list) > room/16

@@ -38,8 +38,6 @@ type Scope struct {
 	Never string `json:"never,omitempty"`
 }
 
-const runsCode action.Class = "system.execute"
-
 func scopeOf(x *exchange.Exchange, step *action.Step) Scope {
 	reach := step.Reach()
 	// The step has links and findings only for some calls, but also those of a stored draft or another host's body.
@@ -48,7 +46,8 @@ func scopeOf(x *exchange.Exchange, step *action.Step) Scope {
 		Resource: step.Resource, User: step.User, Account: step.Account,
 		Session: digestOf(x.Subject.Session, x.Call.Session), Classes: append([]action.Class{step.Class}, step.Also...),
 		Recipients: reach.Recipients, Channels: reach.Channels, Domains: reach.Domains,
-		LinkHosts: union(found.LinkHosts, step.LinkHosts), Findings: union(found.Kinds.Names(), step.Findings),
+		LinkHosts: action.Union(found.LinkHosts, step.LinkHosts),
+		Findings:  action.Union(found.Kinds.Names(), step.Findings),
 	}
 	if actor := UnknownActor(x, step, step.User); actor != "" || step.BatchAccount != "" {
 		scope.Actor = digestOf(actor, step.BatchAccount)
@@ -59,7 +58,7 @@ func scopeOf(x *exchange.Exchange, step *action.Step) Scope {
 	named := slices.Concat(scope.Recipients, scope.Channels, scope.Domains, scope.LinkHosts)
 	scope.Unknown = step.Arguments.Unreadable || slices.Contains(named, action.Unknown)
 	switch {
-	case slices.Contains(scope.Classes, runsCode):
+	case slices.Contains(scope.Classes, action.SystemExecute):
 		scope.Never = "it runs code"
 	case step.Slug == catalogs.RawCallSlug:
 		scope.Never = "a raw API call can do whatever its account can"
@@ -68,10 +67,6 @@ func scopeOf(x *exchange.Exchange, step *action.Step) Scope {
 		scope.Never = "it changes Composio's own settings"
 	}
 	return scope
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // UnknownActor tells apart the sessions and MCP URLs whose user is not known.

@@ -4,7 +4,6 @@ package approval
 import (
 	"context"
 	"crypto/cipher"
-	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -71,20 +70,15 @@ type Service struct {
 	Settings
 	store    state.Store
 	seal     cipher.AEAD
-	linkKey  []byte
+	linkKey  keystore.Secret
 	deciding sync.Mutex
 	// listed holds, by agent, the []Standing that the store last listed.
 	listed sync.Map
 }
 
 // NewService returns a service that keeps its approvals in store, their arguments sealed with key.
-func NewService(store state.Store, key keystore.Secret, settings Settings) (*Service, error) {
-	seal, err := newSeal(key)
-	if err != nil {
-		return nil, err
-	}
-	linkKey, err := hkdf.Key(sha256.New, key[:], nil, "firma approval link", sha256.Size)
-	return &Service{Settings: settings, store: store, seal: seal, linkKey: linkKey}, err
+func NewService(store state.Store, key keystore.Secret, settings Settings) *Service {
+	return &Service{Settings: settings, store: store, seal: key.Cipher(), linkKey: key.Derive("firma approval link")}
 }
 
 // Approver returns the name of the person whose credential this is.

@@ -24,7 +24,7 @@ func shown(t *testing.T, via action.Via, uri string, arguments ...string) []Acti
 	store := testutil.Must(embedded.Open(t.TempDir()))
 	defer store.Close()
 	var notices []Request
-	service := testutil.Must(NewService(store, keystore.Secret{1}, Settings{Expire: time.Hour, MaxPending: 1, Notify: func(r Request) { notices = append(notices, r) }}))
+	service := NewService(store, keystore.Secret{1}, Settings{Expire: time.Hour, MaxPending: 1, Notify: func(r Request) { notices = append(notices, r) }})
 
 	x := exchange.New(httptest.NewRecorder(), httptest.NewRequest(http.MethodDelete, "/", nil))
 	defer x.Release()

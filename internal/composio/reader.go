@@ -2,7 +2,6 @@ package composio
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/firma-composio/caddy-firma/internal/jsontree"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
@@ -27,13 +26,7 @@ func malformed(why string, args ...any) *action.Refusal {
 }
 
 // clip bounds client text that goes into a refusal or the log.
-func clip(text string) string {
-	const limit = 96
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
+func clip(text string) string { return action.Clip(text, 96) }
 
 func (r *reader) get(object jsontree.Value, name string) jsontree.Value {
 	value, lookalike := object.Lookup(name)

@@ -98,7 +98,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 		h.stage = enforce.Stage{Rules: site.Rules, Store: site.Store, Now: time.Now, Report: site.Report}
 		secret, err := keystore.Ensure(ctx, ctx.Storage(), keystore.SealKey)
 		if err == nil {
-			err = h.stage.Remember(secret)
+			h.stage.Remember(secret)
 		}
 		site.Memory = h.stage.Memory
 		return err

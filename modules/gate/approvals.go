@@ -137,8 +137,8 @@ func (a Approvals) provision(ctx caddy.Context, site *app.Site) (err error) {
 		if err != nil {
 			return err
 		}
-		site.Approvals, err = approval.NewService(site.Store, seal, settings)
-		return err
+		site.Approvals = approval.NewService(site.Store, seal, settings)
+		return nil
 	})
 	return nil
 }

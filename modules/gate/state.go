@@ -25,35 +25,18 @@ type (
 	redisModule    = redis.Module
 )
 
-// builtinStore is a module in firma.state that State can stand for.
-type builtinStore interface {
-	caddy.Provisioner
-	guest.StoreOpener
-}
-
-func (s *State) module() (builtinStore, error) {
-	switch {
+func (h *Handler) loadStore(ctx caddy.Context) (guest.StoreOpener, error) {
+	switch s := &h.State; {
+	case h.StoreRaw != nil && s.Dir+s.URL+s.Password+s.CA+s.Prefix != "":
+		return nil, errors.New("state and store each choose where the state is kept: give only one")
 	case s.URL != "" && s.Dir != "":
 		return nil, errors.New("the state is either in a folder or at a URL")
 	case s.URL != "":
-		return &s.redisModule, nil
+		return &s.redisModule, s.redisModule.Provision(ctx)
 	case s.Password+s.CA+s.Prefix != "":
 		return nil, errors.New("the state's password, ca and prefix go with a redis:// URL")
-	default:
-		return &s.embeddedModule, nil
-	}
-}
-
-func (h *Handler) loadStore(ctx caddy.Context) (guest.StoreOpener, error) {
-	if h.StoreRaw == nil {
-		module, err := h.State.module()
-		if err != nil {
-			return nil, err
-		}
-		return module, module.Provision(ctx)
-	}
-	if s := &h.State; s.Dir+s.URL+s.Password+s.CA+s.Prefix != "" {
-		return nil, errors.New("state and store each choose where the state is kept: give only one")
+	case h.StoreRaw == nil:
+		return &s.embeddedModule, s.embeddedModule.Provision(ctx)
 	}
 	module, err := ctx.LoadModule(h, "StoreRaw")
 	if err != nil {

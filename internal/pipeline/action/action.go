@@ -130,5 +130,13 @@ func IsLine(text string, limit int) bool {
 	return text != "" && len(text) <= limit && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
 }
 
+// Clip cuts a client's text down to about limit bytes, between characters.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
 // IsPlainID reports whether a server that trims and repairs what it reads would leave an id as it is.
 func IsPlainID(id string) bool { return IsLine(id, MaxSelector) && id == strings.TrimSpace(id) }

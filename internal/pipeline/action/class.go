@@ -10,7 +10,7 @@ import (
 // Class says what kind of thing an action does. It is the Cedar action's id.
 type Class string
 
-// The classes that the proxy itself assigns. Catalogs may use any in Classes.
+// The classes that the proxy itself assigns or looks for. Catalogs may use any in Classes.
 const (
 	PermissionChange   Class = "account.permission.change"
 	CredentialRead     Class = "credential.read"
@@ -20,7 +20,9 @@ const (
 	FilesystemDelete   Class = "filesystem.delete"
 	NetworkConnect     Class = "network.connect"
 	NotificationManage Class = "notification.manage"
+	SystemExecute      Class = "system.execute"
 	ToolUnknown        Class = "tool.unknown"
+	WebFetch           Class = "web.fetch"
 )
 
 // Classes lists every class, sorted.
@@ -46,9 +48,9 @@ var Classes = []Class{
 	"payment.tax", "payment.transfer",
 	"repo.admin", "repo.lifecycle",
 	"security.alert.read",
-	"system.execute", "system.install",
+	SystemExecute, "system.install",
 	ToolUnknown,
-	"web.fetch", "web.read",
+	WebFetch, "web.read",
 }
 
 // Valid reports whether c is one of Classes.

@@ -13,15 +13,15 @@ import (
 )
 
 // Remember gives the stage a memory of results, if the rules have a home. The stage must have its store.
-func (s *Stage) Remember(secret keystore.Secret) error {
+func (s *Stage) Remember(secret keystore.Secret) {
 	if len(s.Home) == 0 {
-		return nil
+		return
 	}
 	s.Memory = &learn.Memory{
 		Home: s.Home, Channels: analysis.Channels(s.Policy), Store: s.Store, Now: s.Now, Report: s.Report,
 		KeepsVisits: s.eitherReads(policy.FromVisits),
 	}
-	return s.Memory.UseSecret(secret)
+	s.Memory.UseSecret(secret)
 }
 
 // eitherReads reports whether the policy or the trial reads one of the origins.

@@ -50,7 +50,7 @@ func newRig(t testing.TB, rules string) *rig {
 	set := testutil.Must(policy.Compile([]policy.Source{{Name: "test", Text: "permit (principal, action, resource);" + rules}}, tools))
 	settings := approval.Settings{Hold: maxWait, Expire: time.Hour, MaxPending: 5, Notify: func(approval.Request) {}}
 	return &rig{
-		Stage: Stage{Store: store, Approvals: testutil.Must(approval.NewService(store, keystore.Secret{}, settings)), Report: func(error) {}},
+		Stage: Stage{Store: store, Approvals: approval.NewService(store, keystore.Secret{}, settings), Report: func(error) {}},
 		t:     t, judge: &enforce.Stage{Rules: enforce.Rules{Policy: set, Tools: tools}, Store: store, Now: time.Now},
 		bodies: map[*exchange.Exchange][]byte{},
 		caller: testutil.Must(identity.New("a", "a", identity.Rights{Grant: []string{"*"}})),

@@ -9,9 +9,7 @@ package learn
 
 import (
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
-	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -59,17 +57,8 @@ type Memory struct {
 }
 
 // UseSecret derives the memory's keys. It must be called before any other method.
-func (m *Memory) UseSecret(secret keystore.Secret) error {
-	keys, err := hkdf.Key(sha256.New, secret[:], nil, "firma/learned/v1", 2*len(m.root))
-	if err != nil {
-		return err
-	}
-	block, err := aes.NewCipher(keys[copy(m.root[:], keys):])
-	if err != nil {
-		return err
-	}
-	m.seal, err = cipher.NewGCMWithRandomNonce(block)
-	return err
+func (m *Memory) UseSecret(secret keystore.Secret) {
+	m.root, m.seal = scope(secret.Derive("firma/learned/v1")), secret.Derive("firma/learned/seal/v1").Cipher()
 }
 
 // scope is a secret from which the keys of records are derived.

@@ -87,7 +87,7 @@ func (m *Memory) recallChannels(x *exchange.Exchange, step *action.Step) {
 	}
 	marked, ok := m.get(x.Context, marks, keys...)
 	if !ok {
-		audience.Outside = union(audience.Outside, []string{action.Unknown})
+		audience.Outside = action.Union(audience.Outside, []string{action.Unknown})
 		return
 	}
 	for i, channel := range audience.Channels {
@@ -98,7 +98,7 @@ func (m *Memory) recallChannels(x *exchange.Exchange, step *action.Step) {
 	if _, isStale := marked[renamed]; !isStale && len(m.Channels) > 0 {
 		audience.Channels = m.respell(x, step, user)
 	}
-	audience.Outside = union(audience.Outside, nil)
+	audience.Outside = action.Union(audience.Outside)
 }
 
 // respell gives each channel those of its spellings that the policy names, so that
@@ -123,5 +123,5 @@ func (m *Memory) respell(x *exchange.Exchange, step *action.Step, user scope) (c
 			channels = append(channels, written)
 		}
 	}
-	return union(channels, nil)
+	return action.Union(channels)
 }

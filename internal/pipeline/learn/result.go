@@ -52,9 +52,7 @@ func (m *Memory) Reads(x *exchange.Exchange) bool {
 	})
 }
 
-const webFetch action.Class = "web.fetch"
-
-func isReading(class action.Class) bool { return class.IsRead() || class == webFetch }
+func isReading(class action.Class) bool { return class.IsRead() || class == action.WebFetch }
 
 // Reader returns the reader of a request's response.
 func (m *Memory) Reader(x *exchange.Exchange) *Reader {

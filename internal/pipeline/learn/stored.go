@@ -58,7 +58,7 @@ func (m *Memory) recallStored(x *exchange.Exchange) {
 
 // isOpaque reports whether an action of the class could change anything at all.
 func isOpaque(class action.Class) bool {
-	return class == action.ToolUnknown || class == "system.execute"
+	return class == action.ToolUnknown || class == action.SystemExecute
 }
 
 func (m *Memory) lookUp(x *exchange.Exchange, step *action.Step, tool *catalogs.Tool) use {
@@ -92,14 +92,15 @@ func (m *Memory) complete(x *exchange.Exchange, u use) {
 		return
 	}
 	audience.Recalled = u.known.encode()
-	step.Findings, step.LinkHosts = union(step.Findings, u.known.findings), union(step.LinkHosts, u.known.linkHosts)
+	step.Findings = action.Union(step.Findings, u.known.findings)
+	step.LinkHosts = action.Union(step.LinkHosts, u.known.linkHosts)
 	if u.reachesStored {
 		audience.Reach = u.own
-		audience.Recipients = union(u.own.Recipients, u.known.people)
+		audience.Recipients = action.Union(u.own.Recipients, u.known.people)
 		for _, person := range u.known.people {
 			audience.Domains = append(audience.Domains, person[strings.IndexByte(person, '@')+1:])
 		}
-		audience.Domains = union(audience.Domains, nil)
+		audience.Domains = action.Union(audience.Domains)
 	}
 	if u.stored.As == arguments.FactDraft && !u.stored.Changes {
 		for _, key := range m.markKeys(x, sending, u.stored.As, u.id) {
@@ -186,10 +187,4 @@ func (m *Memory) Mark(x *exchange.Exchange) *action.Refusal {
 // covers reports whether a sorted set has all of the names, and they are all known.
 func covers(set, names []string) bool {
 	return arguments.Covers(set, names) && !slices.Contains(names, action.Unknown)
-}
-
-func union(a, b []string) []string {
-	both := slices.Concat(a, b)
-	slices.Sort(both)
-	return slices.Compact(both)
 }

@@ -31,7 +31,8 @@ func (m *Memory) visited(x *exchange.Exchange, key string) (hosts []string, ok b
 
 // recallVisits gives a step that reaches the web the other hosts that its session has reached.
 func (m *Memory) recallVisits(x *exchange.Exchange, step *action.Step) {
-	if !m.KeepsVisits || step.IsComposio() && step.Class != webFetch && !slices.Contains(step.Also, webFetch) {
+	fetches := step.Class == action.WebFetch || slices.Contains(step.Also, action.WebFetch)
+	if !m.KeepsVisits || step.IsComposio() && !fetches {
 		return
 	}
 	hosts, _ := m.visited(x, m.sessionOf(x).key("visits"))
@@ -41,10 +42,8 @@ func (m *Memory) recallVisits(x *exchange.Exchange, step *action.Step) {
 	})
 }
 
-var visitUnrecorded = &action.Refusal{
-	Code: action.StateUnavailable, Why: "the proxy cannot record that this session has reached the host",
-	Fix: "try again later, and tell the operator",
-}
+var visitUnrecorded = action.Outage(action.StateUnavailable,
+	"the proxy cannot record that this session has reached the host")
 
 // markVisit records the host of a connection that is about to be made, or refuses it.
 func (m *Memory) markVisit(x *exchange.Exchange) *action.Refusal {
@@ -60,7 +59,7 @@ func (m *Memory) markVisit(x *exchange.Exchange) *action.Refusal {
 	if len(hosts) >= maxVisits && !slices.Contains(hosts, host) {
 		host = action.Unknown
 	}
-	record := entry{key, strings.Join(union(hosts, []string{host}), " "), factLife}
+	record := entry{key, strings.Join(action.Union(hosts, []string{host}), " "), factLife}
 	if !ok || !m.putNew(x.Context, visits, x.Caller.Agent, []entry{record}) {
 		return visitUnrecorded
 	}

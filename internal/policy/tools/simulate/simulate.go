@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/approval"
@@ -44,10 +43,7 @@ func (e Engine) Caller(agent, session string) (*identity.Capability, error) {
 	default:
 		return nil, fmt.Errorf("the config has several agents, so name one, such as %q", e.Agents[0].Name)
 	}
-	block := identity.Agent{Name: agent, Rights: identity.Rights{Grant: []string{"*"}}}
-	if at := slices.IndexFunc(e.Agents, func(a identity.Agent) bool { return a.Name == agent }); at >= 0 {
-		block = e.Agents[at]
-	}
+	block, _ := identity.Block(e.Agents, agent)
 	caller, err := block.Capability()
 	if err != nil {
 		return nil, err
@@ -93,17 +89,10 @@ func (r *Simulation) Send(ctx context.Context, caller *identity.Capability, requ
 
 	defer x.Body.Release()
 	r.store.session = request.Remembered
-	approvals, err := approval.NewService(&r.store, keystore.Secret{}, approval.Settings{
-		Notify: func(approval.Request) {},
-	})
-	if err != nil {
-		return Result{}, err
-	}
+	approvals := approval.NewService(&r.store, keystore.Secret{}, approval.Settings{Notify: func(approval.Request) {}})
 	report := func(failure error) { err = failure }
 	enforcer := enforce.Stage{Rules: r.engine.Rules, Store: &r.store, Now: r.now, Report: report}
-	if err := enforcer.Remember(keystore.Secret{}); err != nil {
-		return Result{}, err
-	}
+	enforcer.Remember(keystore.Secret{})
 	admitter := gate.Stage{Monitor: r.engine.Monitor, Store: &r.store, Approvals: approvals, Report: report}
 
 	// Requests come one at a time and none waits, so the first attempt decides.
