@@ -145,26 +145,37 @@ func writeAuthority(
 	return testutil.Must(x509.ParseCertificate(der)), key
 }
 
-func TestTheStatusFailsOnAnExpiredIntermediate(t *testing.T) {
+func TestAnExpiredCAFailsTheStatusAndReadiness(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	root, key := writeAuthority(t, dir+"/root", time.Now().Add(71*time.Hour), nil, nil)
-	writeAuthority(t, dir+"/intermediate", time.Now().Add(-time.Minute), root, key)
-	proxy := harness.Start(t, harness.Config{Global: fmt.Sprintf(`skip_install_trust
-		pki {
-			ca firma {
-				intermediate_lifetime 1h
-				root {
-					cert %[1]s/root.crt
-					key %[1]s/root.key
+	for _, expired := range []string{"root", "intermediate"} {
+		t.Run(expired, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			expiry := func(name string) time.Time {
+				if name == expired {
+					return time.Now().Add(-time.Minute)
 				}
-				intermediate {
-					cert %[1]s/intermediate.crt
-					key %[1]s/intermediate.key
-				}
+				return time.Now().Add(71 * time.Hour)
 			}
-		}`, dir)})
-	if status := proxy.Firma("status"); status.Code == 0 || !strings.Contains(status.Stdout, "intermediate expired") {
-		t.Errorf("status exited with %d and said %s", status.Code, status.Stdout)
+			root, key := writeAuthority(t, dir+"/root", expiry("root"), nil, nil)
+			writeAuthority(t, dir+"/intermediate", expiry("intermediate"), root, key)
+			proxy := harness.Start(t, harness.Config{Site: "firma_health", Global: fmt.Sprintf(`pki {
+				ca firma {
+					intermediate_lifetime 1h
+					root {
+						cert %[1]s/root.crt
+						key %[1]s/root.key
+					}
+					intermediate {
+						cert %[1]s/intermediate.crt
+						key %[1]s/intermediate.key
+					}
+				}
+			}`, dir)})
+			awaitProbe(t, proxy.Addr, "/readyz", "503 not ready: ca")
+			if status := proxy.Firma("status"); status.Code == 0 || !strings.Contains(status.Stdout, expired+" expired") {
+				t.Errorf("status exited with %d and said %s", status.Code, status.Stdout)
+			}
+		})
 	}
 }

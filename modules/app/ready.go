@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -32,10 +33,20 @@ func (a *App) unready(ctx context.Context) (parts []string) {
 		if site.Store.Ping(ctx) != nil {
 			parts = append(parts, "state")
 		}
-		if _, err := site.Leaves.Certificate(hosts.Backend, time.Now()); err != nil {
+		if site.checkCA() != nil {
 			parts = append(parts, "ca")
 		}
 	}
 	slices.Sort(parts)
 	return slices.Compact(parts)
+}
+
+// checkCA reports why no client could complete a TLS handshake with the proxy now.
+func (s *Site) checkCA() error {
+	if expires := s.Root.NotAfter; !time.Now().Before(expires) {
+		return fmt.Errorf("the CA's root expired at %s, and Caddy renews no root: replace it, "+
+			"and give clients the new one", expires.UTC().Format(time.RFC3339))
+	}
+	_, err := s.Leaves.Certificate(hosts.Backend, time.Now())
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/telemetry/version"
@@ -41,7 +40,7 @@ func (s *Site) Status(ctx context.Context) adminapi.Status {
 	}
 	status.Usage = s.usage(ctx)
 	status.Warnings = slices.Concat(status.Warnings, s.usageWarnings(status.Usage))
-	if err := s.Leaves.Check(time.Now()); err != nil {
+	if err := s.checkCA(); err != nil {
 		status.CertificateError = err.Error()
 	}
 	return status

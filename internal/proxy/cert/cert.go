@@ -9,7 +9,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -46,19 +45,6 @@ func NewIssuer(authority Authority) *Issuer {
 	return &Issuer{authority: authority, leaves: map[string]*issued{}}
 }
 
-// Check reports why clients would reject any leaf at now.
-func (i *Issuer) Check(now time.Time) error {
-	chain, _ := i.authority()
-	for _, link := range chain {
-		if !now.Before(link.NotAfter) {
-			return fmt.Errorf(
-				"the CA's intermediate expired at %s: reload to have Caddy renew it, or replace it if it is your own",
-				link.NotAfter.UTC().Format(time.RFC3339))
-		}
-	}
-	return nil
-}
-
 // Certificate returns a leaf for a host name or address that is valid at now.
 func (i *Issuer) Certificate(host string, now time.Time) (*tls.Certificate, error) {
 	// Wall time only: the monotonic clock stands still while a laptop sleeps.
@@ -84,13 +70,20 @@ func issue(host string, now time.Time, chain []*x509.Certificate, issuerKey cryp
 	template := &x509.Certificate{
 		Subject:               pkix.Name{Organization: []string{"firma"}},
 		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(min(lifetime, chain[0].NotAfter.Sub(now))),
+		NotAfter:              now.Add(lifetime),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
 	}
-	if !template.NotAfter.After(now) {
-		return nil, errors.New("the CA's intermediate has expired and is not yet renewed")
+	for _, link := range chain {
+		if !now.Before(link.NotAfter) {
+			return nil, fmt.Errorf(
+				"the CA's intermediate expired at %s: reload to have Caddy renew it, or replace it if it is your own",
+				link.NotAfter.UTC().Format(time.RFC3339))
+		}
+		if link.NotAfter.Before(template.NotAfter) {
+			template.NotAfter = link.NotAfter
+		}
 	}
 	if ip := net.ParseIP(host); ip != nil {
 		template.IPAddresses = []net.IP{ip}
