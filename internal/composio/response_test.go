@@ -100,3 +100,14 @@ func TestCallable(t *testing.T) {
 		t.Error("connections are listed for an agent that can do nothing with them")
 	}
 }
+
+func TestACutEmojiHidesNoSessionOrAccount(t *testing.T) {
+	id, session, ok := ReadSession([]byte(`{"session_id":"s1","config":{"user_id":"ann"},"note":"\ud83d"}`))
+	if !ok || id != "s1" || session.User != "ann" {
+		t.Errorf("read session %q as %+v, %t", id, session, ok)
+	}
+	accounts, ok := ReadAccounts([]byte(`{"items":[{"id":"ca_1","alias":"\ud83d"}]}`), "ann")
+	if !ok || !slices.Equal(accounts, []string{"ca_1"}) {
+		t.Errorf("read the accounts as %q, %t", accounts, ok)
+	}
+}
