@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"testing"
@@ -60,5 +61,18 @@ func TestABoundTokenCannotUseAnotherUsersMCPSession(t *testing.T) {
 	}
 	if seen := asAnn.GoMCP("2025-11-25", annsURL, harness.Read); seen.Results[0].Text != "the mail of "+ann {
 		t.Errorf("Ann's MCP client got %+v", seen)
+	}
+}
+
+func TestExplainTakesABoundAgentsMCPSessionForItsOwn(t *testing.T) {
+	t.Parallel()
+	proxy := harness.Start(t, harness.Config{
+		Policy: harness.PermitAll, Lines: "mcp_server_urls\n" + agentBlock("app", "grant *", "user "+ann),
+	})
+	result := proxy.Firma("policy", "explain", "--json", "-H", "Mcp-Session-Id: id.signature",
+		http.MethodPost, mcpServer+"?user_id="+ann, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+	var explained struct{ Sent bool }
+	if err := json.Unmarshal([]byte(result.Stdout), &explained); err != nil || !explained.Sent {
+		t.Errorf("got %+v, %v", result, err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/internal/approval"
 	"github.com/firma-composio/caddy-firma/internal/identity"
+	"github.com/firma-composio/caddy-firma/internal/mcp"
 	"github.com/firma-composio/caddy-firma/internal/pipeline"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/enforce"
@@ -86,6 +87,9 @@ func (r *Simulation) Send(ctx context.Context, caller *identity.Capability, requ
 		Body: io.NopCloser(bytes.NewReader(request.Body)), ContentLength: int64(len(request.Body)),
 	}
 	netutil.StripHops(x.Request.Header, request.Header.Get("Upgrade") != "h2c")
+	if caller.User != "" { // only a proxy has the key that tells whose MCP session it is
+		x.Request.Header.Del(mcp.SessionHeader)
+	}
 
 	defer x.Body.Release()
 	r.store.session = request.Remembered
