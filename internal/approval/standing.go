@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/spelling"
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
@@ -49,13 +48,8 @@ func parseLifetime(text string) (time.Duration, error) {
 	if text == ForSession {
 		return sessionLasts, nil
 	}
-	lasts, err := time.ParseDuration(text)
-	if digits, ok := strings.CutSuffix(text, "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(digits, 10, 16)
-		lasts = time.Duration(days) * day
-	}
-	if err != nil || lasts <= 0 || lasts > maxStanding {
+	lasts, ok := spelling.Duration(text)
+	if !ok || lasts <= 0 || lasts > maxStanding {
 		return 0, invalid("an approval stands for `session`, or for a time of up to 30d such as 8h, not for %q", text)
 	}
 	return lasts, nil

@@ -3,12 +3,10 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
@@ -63,17 +61,13 @@ func unknownAnnotation(key string) error {
 		key, strings.Join(freeText, ", @"))
 }
 
-var (
-	limitSyntax = regexp.MustCompile(`^([1-9]\d{0,8})/([1-9]\d{0,8})([smhd])$`)
-	limitUnits  = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
-)
+var limitSyntax = regexp.MustCompile(`^([1-9]\d{0,8})/([1-9]\d{0,8}[smhd])$`)
 
 func (r *Rule) setLimit(text string) error {
 	if parts := limitSyntax.FindStringSubmatch(text); parts != nil {
 		r.limit.Count, _ = strconv.Atoi(parts[1]) // nine digits at most
-		length, _ := strconv.Atoi(parts[2])
-		if unit := limitUnits[parts[3]]; time.Duration(length) <= math.MaxInt64/unit {
-			r.limit.Window = time.Duration(length) * unit
+		if window, ok := spelling.Duration(parts[2]); ok {
+			r.limit.Window = window
 			return nil
 		}
 	}

@@ -1,4 +1,5 @@
-// Package spelling finds the valid word that a mistyped one most resembles.
+// Package spelling reads words as people type them: it finds the valid word
+// that a mistyped one most resembles, and reads lengths of time.
 package spelling
 
 import (

@@ -2,13 +2,12 @@ package auditcmd
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/spelling"
 )
 
 // PeriodFlags adds --since and --until, for every command that reads the log.
@@ -29,13 +28,8 @@ func parseTime(text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+	if age, ok := spelling.Duration(text); ok {
 		return time.Now().Add(-age), nil
-	}
-	if number, ok := strings.CutSuffix(text, "d"); ok {
-		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
-			return time.Now().AddDate(0, 0, -int(days)), nil
-		}
 	}
 	layouts := []string{
 		time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04",

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -94,13 +93,8 @@ func (m *moment) UnmarshalYAML(node *yaml.Node) (err error) {
 type span time.Duration
 
 func (s *span) UnmarshalYAML(node *yaml.Node) error {
-	text := node.Value
-	digits, inDays := strings.CutSuffix(text, "d")
-	if days, err := strconv.ParseUint(digits, 10, 16); inDays && err == nil {
-		text = fmt.Sprint(days*24, "h")
-	}
-	length, err := time.ParseDuration(text)
-	if *s = span(length); err != nil || length < 0 {
+	length, ok := spelling.Duration(node.Value)
+	if *s = span(length); !ok {
 		return mistake(node, "%q is not a length of time like 90s, 1h or 7d", node.Value)
 	}
 	return nil
