@@ -78,16 +78,17 @@ func Compile(sources []Source, tools *catalogs.Set) (*Set, error) {
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	set.index.add(unknownToolsRule(len(set.rules)))
+	set.index.add(builtInRule(len(set.rules)))
 	set.digest = hex.EncodeToString(digest.Sum(nil)[:8])
 	return set, nil
 }
 
-// unknownToolsRule is part of every policy. It is filed in the index only,
-// so it counts in neither the rules nor the digest.
-func unknownToolsRule(order int) *Rule {
+// BuiltInRule names the rule that is part of every policy. It counts in neither the rules nor the digest.
+const BuiltInRule = "unknown-tools-need-approval"
+
+func builtInRule(order int) *Rule {
 	r := NewRule(EffectStepUp, ast.Action().Equal(ast.Value(uid(typeAction, action.ToolUnknown))).AsIsNode())
-	r.Name, r.Place = "unknown-tools-need-approval", "built-in"
+	r.Name, r.Place = BuiltInRule, "built-in"
 	r.why, r.order = "no catalog says what this does", order
 	return r
 }

@@ -100,9 +100,11 @@ func checkHostResource(resource string) error {
 		resource)
 }
 
+// placeholderSlugs are in no catalog, and a call can have them under `tools any`.
+var placeholderSlugs = append([]string{catalogs.RawCallSlug}, catalogs.RemoteSlugs...)
+
 func checkSlug(tools *catalogs.Set, slug string) error {
-	isPlaceholder := slug == catalogs.RawCallSlug || slices.Contains(catalogs.RemoteSlugs, slug)
-	if tools.Named(slug) == nil && (!isPlaceholder || !tools.AdmitsUnknown()) {
+	if tools.Named(slug) == nil && (!tools.AdmitsUnknown() || !slices.Contains(placeholderSlugs, slug)) {
 		return tools.UnknownTool(slug, tools.NamedToolkits()...)
 	}
 	return nil
@@ -178,7 +180,7 @@ func checkPattern(tools *catalogs.Set, a *Attribute, pattern types.Pattern) erro
 		return badWord(written, "no toolkit is like %s", written)
 	case a.Origin == FromHost && strings.ContainsFunc(written, neverInHost):
 		return badWord(written, "no host is like %s: hosts are bare names, in lower case and punycode", written)
-	case a == Slug:
+	case a == Slug && (!tools.AdmitsUnknown() || !slices.ContainsFunc(placeholderSlugs, matches)):
 		// A slug begins with its toolkit's name, so trying that toolkit first saves parsing the others.
 		first, _, _ := strings.Cut(strings.ToLower(strings.Trim(written, `"*`)), "_")
 		for tool := range tools.ToolsOf(append([]string{first}, tools.NamedToolkits()...)...) {

@@ -105,7 +105,7 @@ permit (
 )
 unless { resource in Firma::Toolkit::"composio" };
 
-// Deleting, sharing, inviting, changing code, and tools that no catalog knows.
+// Deleting, sharing, inviting and changing code. Tools that no catalog knows wait for a person under any policy.
 @id("weighty-changes")
 permit (
   principal,
@@ -132,10 +132,6 @@ unless { resource in Firma::Toolkit::"composio" };
 @id("code-needs-approval")
 @step_up("this changes code")
 forbid (principal, action in [Firma::Action::"code.merge", Firma::Action::"code.write"], resource);
-
-@id("unknown-tools-need-approval")
-@step_up("no catalog says what this tool does")
-forbid (principal, action == Firma::Action::"tool.unknown", resource);
 
 // Outsiders are those who are neither at home nor vouched for, and channels that are shared outside.
 @id("outsiders-need-approval")

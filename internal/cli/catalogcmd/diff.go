@@ -75,7 +75,7 @@ func printChange(p term.Printer, change refresh.Change) {
 		if (change.Old.Reach == nil) != (change.New.Reach == nil) && len(change.Old.Reach)+len(change.New.Reach) == 0 {
 			p.Line(`    "reach": [] is in only one of them`)
 		}
-		for _, field := range []string{"aliases", "parameters"} {
+		for _, field := range []string{"aliases", "complete", "learn", "stored", "parameters"} {
 			if slices.Contains(change.Fields, field) {
 				p.Line("    %s changed", field)
 			}

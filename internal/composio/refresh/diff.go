@@ -13,7 +13,7 @@ type Change struct {
 	// Old and New are nil where the tool is not in that catalog.
 	Old *catalogs.Entry `json:"old"`
 	New *catalogs.Entry `json:"new"`
-	// Fields names what differs, when the tool is in both: class, effects, reach, arguments, aliases, parameters.
+	// Fields names what differs, when the tool is in both: keys of the entry, and "parameters".
 	Fields []string `json:"fields"`
 }
 
@@ -35,6 +35,9 @@ func Diff(before, after *Pair) []Change {
 			note("reach", reflect.DeepEqual(change.Old.Reach, change.New.Reach))
 			note("arguments", reflect.DeepEqual(change.Old.Arguments, change.New.Arguments))
 			note("aliases", maps.Equal(change.Old.Aliases, change.New.Aliases))
+			note("complete", change.Old.Complete == change.New.Complete)
+			note("learn", reflect.DeepEqual(change.Old.Learn, change.New.Learn))
+			note("stored", reflect.DeepEqual(change.Old.Stored, change.New.Stored))
 			note("parameters", was == is || was == "" || is == "")
 			if change.Fields == nil {
 				continue

@@ -44,7 +44,7 @@ type Earlier struct {
 
 // Since finds the rules that have not changed since an earlier policy, whatever they were called.
 func (z *Analyzer) Since(earlier *policy.Set) *Earlier {
-	e := &Earlier{policy.Names(earlier.Rules()), map[*policy.Rule]string{}}
+	e := &Earlier{append(policy.Names(earlier.Rules()), policy.BuiltInRule), map[*policy.Rule]string{}}
 	for _, r := range z.set.Rules() {
 		for _, old := range earlier.Rules() {
 			if old.Effect == r.Effect && sameNode(old.Condition, r.Condition) {

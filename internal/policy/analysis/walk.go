@@ -118,7 +118,8 @@ func (z *Analyzer) walk(request policy.Request, unknown policy.Origin) *walker {
 func (w *walker) isUnknown(o policy.Operand) bool {
 	if o.Origin&w.unknown == policy.FromReach {
 		// A tool that reaches nobody with any arguments reaches nobody with the real ones.
-		return !w.Value(o).Equal(types.Set{})
+		// A log can also name a tool that these catalogs lack, and that one could reach anyone.
+		return w.Action.IsComposio() && w.Action.Tool == nil || !w.Value(o).Equal(types.Set{})
 	}
 	return o.Origin&w.unknown != 0
 }

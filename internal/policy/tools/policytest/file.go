@@ -145,6 +145,10 @@ func Parse(name, text string) (*File, error) {
 	if yaml.Unmarshal([]byte(text), &version) == nil && version.Version != Version {
 		return nil, fmt.Errorf("%s: this release reads test files that have the line `version: %d`", name, Version)
 	}
+	// Each UnmarshalYAML starts a decoder of its own, so none of them would notice a loop of aliases.
+	if err := yaml.Unmarshal([]byte(text), new(any)); err != nil && strings.HasSuffix(err.Error(), "contains itself") {
+		return nil, fmt.Errorf("%s: %s", name, yamlJargon.Replace(err.Error()))
+	}
 	file, decoder := new(File), yaml.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(file)
 	switch {
