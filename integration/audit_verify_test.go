@@ -21,6 +21,29 @@ func (p auditedProxy) fillFiles() {
 	p.Stop()
 }
 
+// An archive made on a Mac has such a file beside each of its own.
+func TestAuditPassesOverAnArchiversHiddenFiles(t *testing.T) {
+	t.Parallel()
+	proxy := startTagged(t, "rotate_size 1KiB")
+	proxy.fillFiles()
+	proxy.Stop()
+	planted := 0
+	proxy.must(filepath.WalkDir(proxy.Home(), func(path string, entry os.DirEntry, err error) error {
+		if ending := filepath.Ext(path); err != nil || ending != ".jsonl" && ending != ".pub" {
+			return err
+		}
+		planted++
+		return os.WriteFile(filepath.Join(filepath.Dir(path), "._"+entry.Name()), []byte("\x00\x05\x16\x07Mac OS X\n"), 0o600)
+	}))
+	if planted < 4 {
+		t.Fatalf("found only %d logs and keys", planted)
+	}
+	proxy.Firma("audit", "verify").OK()
+	proxy.Firma("audit", "query").OK()
+	proxy.Start()
+	proxy.Firma("status").OK()
+}
+
 func TestAuditVerifyNamesTampering(t *testing.T) {
 	t.Parallel()
 	proxy, forger := startTagged(t, "rotate_size 1KiB"), startTagged(t, "rotate_size 1KiB")

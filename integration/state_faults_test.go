@@ -174,6 +174,15 @@ func TestEvictionOnARunningServerIsALoss(t *testing.T) {
 	answer := awaitVerdict(t, "state_unavailable", func() harness.Response { return revoked.Direct(harness.Read) })
 	expectVerdict(t, "the revoked token", answer, "unauthenticated")
 	expectVerdict(t, "a second send", client.Direct(numberedSend(2)), "state_unavailable")
+	limitRows := -1.0
+	for name, value := range proxy.Metrics() {
+		if strings.HasPrefix(name, "firma_resource_used") && strings.Contains(name, `"limits"`) {
+			limitRows = value
+		}
+	}
+	if limitRows != 0 {
+		t.Errorf("%v evicted limits still take room in their table", limitRows)
+	}
 
 	server.do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", "64mb")
 	if status := proxy.Firma("status"); !strings.Contains(status.Stdout+status.Stderr, "set it to noeviction") {

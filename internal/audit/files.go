@@ -30,6 +30,7 @@ func fileName(number int) string { return fmt.Sprintf(fileFormat, number) }
 func filePath(dir string, number int) string { return filepath.Join(dir, fileName(number)) }
 
 // listFiles returns every *.jsonl in order, so that a planted file is verified like the rest.
+// As in a shell, that leaves out hidden files, which archivers add.
 func listFiles(dir string) ([]logFile, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -37,7 +38,7 @@ func listFiles(dir string) ([]logFile, error) {
 	}
 	var files []logFile
 	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), fileEnding) {
+		if !strings.HasSuffix(entry.Name(), fileEnding) || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
 		f := logFile{path: filepath.Join(dir, entry.Name())}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -48,7 +49,7 @@ func Trusted(ctx context.Context, storage keystore.Storage) (Set, error) {
 	}
 	set := Set{}
 	for _, name := range names {
-		if !strings.HasSuffix(name, ".pub") {
+		if !strings.HasSuffix(name, ".pub") || strings.HasPrefix(path.Base(name), ".") { // archivers add hidden files
 			continue
 		}
 		text, err := storage.Load(ctx, name)

@@ -44,6 +44,10 @@ local function lose()
   note('quiet', now + grace)
   for _, name in ipairs({ 'approvals', 'ids', 'pending', 'details' }) do clear(name) end
   for _, name in ipairs(call('SMEMBERS', recordTables)) do clear(name) end
+  -- If only a table's rows were evicted, its counts would stay for good, and its expiries would block the sweep.
+  for name in pairs(bounds) do
+    if not call('HRANDFIELD', prefix .. name) then clear(name) end
+  end
 end
 
 local function detectLoss()
