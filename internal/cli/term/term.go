@@ -43,7 +43,11 @@ const (
 // Text escapes whatever in s would not print as itself on one line.
 func Text(s string) string {
 	// Plain ASCII takes a short way, because a query may print millions of fields.
-	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+	plain := 0
+	for plain < len(s) && s[plain] >= ' ' && s[plain] <= '~' {
+		plain++
+	}
+	if plain == len(s) {
 		return s
 	}
 	var out strings.Builder
