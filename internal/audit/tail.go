@@ -70,7 +70,7 @@ func last(ctx context.Context, dir string, n int, filter *Filter) (lines []Line,
 			lines = append(lines, Line{line.Event, bytes.Clone(line.Text)})
 		}
 		if len(lines) >= n {
-			lines = lines[:n]
+			lines = lines[:max(n, 0)]
 			break
 		}
 	}
