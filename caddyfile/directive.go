@@ -38,12 +38,14 @@ func (d directive) place(word string) {
 	d.places.Add(word, fmt.Sprintf("%s:%d", filepath.Base(d.File()), d.Line()))
 }
 
-// absolute resolves a path from the folder of the file that it stands in.
+// base is where a relative path starts: the folder of the file that it stands in.
+func (d directive) base() string { return filepath.Dir(d.File()) }
+
 func (d directive) absolute(path string) (string, error) {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path), nil
 	}
-	return filepath.Abs(filepath.Join(filepath.Dir(d.File()), path))
+	return filepath.Abs(filepath.Join(d.base(), path))
 }
 
 func (d directive) folder(path string) (string, error) {
@@ -61,11 +63,6 @@ func (d directive) read(path string) (string, error) {
 	}
 	text, err := textfile.Read(path)
 	return string(text), err
-}
-
-// expand is read for a file, a glob or a folder.
-func (d directive) expand(pattern, ending string) ([]textfile.File, error) {
-	return textfile.Expand(filepath.Dir(d.File()), pattern, ending)
 }
 
 // secret refuses a secret that Caddy would log before any of our modules could object.

@@ -3,7 +3,6 @@ package caddyfile
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
@@ -13,6 +12,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/policy"
 	"github.com/firma-composio/caddy-firma/internal/proxy/hosts"
 	"github.com/firma-composio/caddy-firma/internal/spelling"
+	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
 	"github.com/firma-composio/caddy-firma/internal/upstream"
 	"github.com/firma-composio/caddy-firma/modules/dispatch"
 	"github.com/firma-composio/caddy-firma/modules/gate"
@@ -91,13 +91,8 @@ func (c *composio) setTimeZone(name string) error {
 }
 
 func (c *composio) policy(sources *[]policy.Source) option {
-	return each("FILE|GLOB|FOLDER", func(pattern string) error {
-		found, err := c.expand(pattern, ".cedar")
-		for _, f := range found {
-			if !slices.Contains(*sources, policy.Source(f)) {
-				*sources = append(*sources, policy.Source(f))
-			}
-		}
+	return each("FILE|GLOB|FOLDER", func(pattern string) (err error) {
+		*sources, err = policy.AppendSources(*sources, c.base(), pattern)
 		return err
 	})
 }
@@ -107,7 +102,7 @@ func (c *composio) addCatalogs(args []string) error {
 	if override && args[1] != "override" {
 		return spelling.Unknown("word", args[1], []string{"override"})
 	}
-	found, err := c.expand(args[0], ".json")
+	found, err := textfile.Expand(c.base(), args[0], ".json")
 	for _, f := range found {
 		c.decode.Catalogs = append(c.decode.Catalogs, catalogs.Source{Name: f.Name, Text: f.Text, Override: override})
 	}

@@ -1,9 +1,8 @@
 package catalogs
 
 import (
-	"bytes"
-	"maps"
-	"slices"
+	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,60 +12,43 @@ import (
 
 // Encode writes the file for review: tools in order, a plain one on one line, and each rule on its own.
 func (f *File) Encode() ([]byte, error) {
-	head := *f
-	head.Tools = nil
-	text, err := json.Marshal(head, jsontext.WithIndent("  "))
+	text, err := json.Marshal(f,
+		jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true), json.Deterministic(true))
 	if err != nil {
 		return nil, err
 	}
-	out := bytes.NewBuffer(bytes.TrimSuffix(text, []byte("}\n}")))
-	for i, slug := range slices.Sorted(maps.Keys(f.Tools)) {
-		text, err := json.Marshal(f.Tools[slug],
-			jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true), json.Deterministic(true))
-		if err != nil {
-			return nil, err
-		}
-		entry, err := jsontree.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		startLine(out, i, "    ")
-		out.WriteString(`"` + slug + `": `)
-		writeEntry(out, entry)
+	root, err := jsontree.Parse(text)
+	if err != nil {
+		return nil, err
 	}
-	out.WriteString("\n  }\n}\n")
-	return out.Bytes(), nil
+	return []byte(layOut(root, "", 0) + "\n"), nil
 }
 
-func writeEntry(out *bytes.Buffer, entry jsontree.Value) {
-	rules := entry.Get("effects").Len() + entry.Get("reach").Len() + entry.Get("learn").Len()
-	if rules == 0 && !entry.Get("why").IsSet() && !entry.Get("review").IsSet() {
-		out.Write(entry.Raw())
-		return
+// layOut gives each part of a value a line of its own, where the value needs that.
+func layOut(v jsontree.Value, key string, depth int) string {
+	raw := string(v.Raw())
+	if !needsLines(v, key, depth) {
+		return raw
 	}
-	out.WriteByte('{')
-	members := 0
-	for key, value := range entry.Members() {
-		startLine(out, members, "      ")
-		members++
-		out.WriteString(`"` + string(key) + `": `)
-		if string(key) == "arguments" || value.Kind() == jsontree.Object || value.Len() <= 1 {
-			out.Write(value.Raw())
-			continue
-		}
-		out.WriteByte('[')
-		for i, rule := range slices.Collect(value.Elements()) {
-			startLine(out, i, "        ")
-			out.Write(rule.Raw())
-		}
-		out.WriteString("\n      ]")
+	var parts []string
+	for key, member := range v.Members() {
+		parts = append(parts, fmt.Sprintf("%q: %s", key, layOut(member, string(key), depth+1)))
 	}
-	out.WriteString("\n    }")
+	for element := range v.Elements() {
+		parts = append(parts, string(element.Raw()))
+	}
+	line := "\n" + strings.Repeat("  ", depth)
+	return raw[:1] + line + "  " + strings.Join(parts, ","+line+"  ") + line + raw[len(raw)-1:]
 }
 
-func startLine(out *bytes.Buffer, index int, indent string) {
-	if index > 0 {
-		out.WriteByte(',')
+func needsLines(v jsontree.Value, key string, depth int) bool {
+	switch depth {
+	case 0, 1: // the file and its tools
+		return v.Len() > 0
+	case 2: // an entry
+		rules := v.Get("effects").Len() + v.Get("reach").Len() + v.Get("learn").Len()
+		return rules > 0 || v.Get("why").IsSet() || v.Get("review").IsSet()
+	default:
+		return v.Kind() == jsontree.Array && v.Len() > 1 && key != "arguments"
 	}
-	out.WriteString("\n" + indent)
 }

@@ -26,6 +26,8 @@ type File struct {
 	Version string            `json:"version"`
 	Note    string            `json:"note,omitempty"`
 	Tools   map[string]*Entry `json:"tools"`
+
+	text document
 }
 
 // Entry is one tool's place in a File.
@@ -70,23 +72,18 @@ func (e *Entry) Names() []string {
 
 // Parse reads and checks a catalog. Errors give the name and a line.
 func Parse(name string, raw []byte) (*File, error) {
-	file, _, err := parse(name, raw)
-	return file, err
-}
-
-func parse(name string, raw []byte) (*File, document, error) {
 	text, err := newDocument(name, raw)
 	if err != nil {
-		return nil, text, err
+		return nil, err
 	}
-	var file File
-	if err := text.decode(&file); err != nil {
-		return nil, text, err
+	file := &File{text: text}
+	if err := text.decode(file); err != nil {
+		return nil, err
 	}
 	if where, err := file.validate(); err != nil {
-		return nil, text, text.errorAt(where, err)
+		return nil, text.errorAt(where, err)
 	}
-	return &file, text, nil
+	return file, nil
 }
 
 var (

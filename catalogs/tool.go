@@ -130,25 +130,23 @@ func newCatalog(file *File) *catalog {
 }
 
 func compile(source Source) (*catalog, error) {
-	file, text, err := parse(source.Name, []byte(source.Text))
+	file, err := Parse(source.Name, []byte(source.Text))
 	if err != nil {
 		return nil, err
 	}
 	c := newCatalog(file)
-	c.Source, c.text = text.name, text
-	c.digest = digestOf(text.bytes)
+	c.Source, c.text = file.text.name, file.text
+	c.digest = digestOf(file.text.bytes)
 	return c, nil
 }
 
 func compileBuiltin(name string) (*catalog, error) {
 	text, _ := Builtin.ReadFile(name) // it was listed
-	file, err := Parse(name, text)
-	if err != nil {
-		return nil, err
+	c, err := compile(Source{Name: name, Text: string(text)})
+	if err == nil {
+		c.Source, c.text = "", document{} // no later error is about this file
 	}
-	c := newCatalog(file)
-	c.digest = digestOf(text)
-	return c, nil
+	return c, err
 }
 
 func digestOf(text []byte) [sha256.Size]byte {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/firma-composio/caddy-firma/catalogs"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
+	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
 )
 
 // maxErrors bounds a report, since finding the nearest of many thousand slugs takes a while.
@@ -31,6 +32,17 @@ type Source struct {
 	// Name is how errors and rules without an @id refer to the file.
 	Name string `json:"name"`
 	Text string `json:"text"`
+}
+
+// AppendSources reads a file, a glob or a folder, from base, and appends the files that are not yet among the sources.
+func AppendSources(sources []Source, base, pattern string) ([]Source, error) {
+	files, err := textfile.Expand(base, pattern, ".cedar")
+	for _, file := range files {
+		if !slices.Contains(sources, Source(file)) {
+			sources = append(sources, Source(file))
+		}
+	}
+	return sources, err
 }
 
 // Set is a compiled policy. Its rules never change, and it is safe for concurrent use.

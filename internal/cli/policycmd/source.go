@@ -13,7 +13,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/policy"
 	"github.com/firma-composio/caddy-firma/internal/policy/tools/simulate"
 	"github.com/firma-composio/caddy-firma/internal/spelling"
-	"github.com/firma-composio/caddy-firma/internal/storage/textfile"
 )
 
 // choice is a policy to use in place of the project's: a profile, files, or both together.
@@ -45,14 +44,8 @@ func (c *choice) sources() (sources []policy.Source, err error) {
 		}
 	}
 	for _, pattern := range c.patterns {
-		files, err := textfile.Expand(c.base, pattern, ".cedar")
-		if err != nil {
+		if sources, err = policy.AppendSources(sources, c.base, pattern); err != nil {
 			return nil, err
-		}
-		for _, file := range files {
-			if !slices.Contains(sources, policy.Source(file)) {
-				sources = append(sources, policy.Source(file))
-			}
 		}
 	}
 	return sources, nil

@@ -109,17 +109,20 @@ func (t *tally) count(q *request) {
 	}
 }
 
+// sections orders the changes by their new outcome. Those that are beyond policy come last.
+var sections = []Outcome{Refused, Held, Sent, CannotTell}
+
 func (t *tally) report() Report {
 	section := func(key groupKey) int {
 		if key.beyondPolicy {
-			return 1 << 8
+			return len(sections)
 		}
-		return slices.Index([]Outcome{Refused, Held, Sent, CannotTell}, key.now)<<4 | slices.Index(precedence, key.was)
+		return slices.Index(sections, key.now)
 	}
 	report := t.Report
 	for _, key := range slices.SortedFunc(maps.Keys(t.groups), func(a, b groupKey) int {
-		return cmp.Or(section(a)-section(b), t.groups[b].Count-t.groups[a].Count,
-			cmp.Compare(a.agent, b.agent), cmp.Compare(a.resource, b.resource),
+		return cmp.Or(section(a)-section(b), slices.Index(precedence, a.was)-slices.Index(precedence, b.was),
+			t.groups[b].Count-t.groups[a].Count, cmp.Compare(a.agent, b.agent), cmp.Compare(a.resource, b.resource),
 			cmp.Compare(a.code, b.code), cmp.Compare(a.rules, b.rules))
 	}) {
 		report.Changes = append(report.Changes, *t.groups[key])

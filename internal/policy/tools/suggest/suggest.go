@@ -45,6 +45,8 @@ type Use struct {
 	// Further is how many had the class as a further effect, and Approved how many a person approved.
 	Further  int `json:"further,omitzero"`
 	Approved int `json:"approved,omitzero"`
+
+	overrides []string
 }
 
 // Gap is a kind of call that the policy does not permit.
@@ -60,7 +62,7 @@ type Draft struct {
 	tools       *catalogs.Set
 	covered     int
 	first, last time.Time
-	usage       map[usageKey]*usage
+	usage       map[usageKey]*Use
 	gaps        map[Gap]int
 }
 
@@ -70,14 +72,9 @@ type usageKey struct {
 	resource string
 }
 
-type usage struct {
-	Use
-	overrides []string
-}
-
 // New starts a draft for a proxy with these catalogs.
 func New(tools *catalogs.Set) *Draft {
-	return &Draft{tools: tools, usage: map[usageKey]*usage{}, gaps: map[Gap]int{}}
+	return &Draft{tools: tools, usage: map[usageKey]*Use{}, gaps: map[Gap]int{}}
 }
 
 // Add takes an event.
@@ -100,11 +97,11 @@ func (d *Draft) Add(e *audit.Event) {
 	}
 }
 
-func (d *Draft) use(e *audit.Event, class action.Class) *usage {
+func (d *Draft) use(e *audit.Event, class action.Class) *Use {
 	key := usageKey{e.Agent, class, e.Resource}
 	u := d.usage[key]
 	if u == nil {
-		u = &usage{Use: Use{Resource: e.Resource}}
+		u = &Use{Resource: e.Resource}
 		d.usage[key] = u
 	}
 	if u.Count++; e.Approval != nil {
@@ -184,7 +181,7 @@ func (d *Draft) permits() (permits []Permit) {
 			permits = append(permits, Permit{Agent: key.agent, Class: key.class})
 		}
 		p, u := &permits[len(permits)-1], d.usage[key]
-		p.Uses, p.Caution = append(p.Uses, u.Use), cmp.Or(p.Caution, caution(key.class, key.resource))
+		p.Uses, p.Caution = append(p.Uses, *u), cmp.Or(p.Caution, caution(key.class, key.resource))
 		p.Overrides = action.Union(p.Overrides, u.overrides)
 	}
 	return permits
