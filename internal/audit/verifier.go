@@ -126,7 +126,9 @@ func (w *verifier) readNotice(e *Event) {
 			"seq %d says that %s: once you have looked into it, verify with --accept-lost %[1]d", e.Seq, e.Detail)})
 	case e.Kind == KindAccept:
 		w.note("seq %d: %s accepted %s", e.Seq, e.By, e.Detail)
-		w.losses = slices.DeleteFunc(w.losses, func(f Fault) bool { return w.options.TrustAccepts && f.Lost == e.Through })
+		if w.options.TrustAccepts {
+			w.losses = slices.DeleteFunc(w.losses, func(f Fault) bool { return f.Lost == e.Through })
+		}
 	case e.Detail != "" && !e.IsAct():
 		w.note("seq %d, %s: %s", e.Seq, e.Kind, e.Detail)
 	}
