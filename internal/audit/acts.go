@@ -61,7 +61,7 @@ func (a *Acts) record(e Event, act func() error, needsLog bool) error {
 	e.User = a.Selectors.Logged(User, e.User)
 	events := []Event{e}
 	r := newRecord(events)
-	unwritten := a.Log.commit(r)
+	unwritten := a.Log.commit(r, true)
 	if unwritten != nil && needsLog {
 		return UnrecordedError{unwritten}
 	}

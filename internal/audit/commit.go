@@ -28,16 +28,21 @@ type Entry struct {
 
 // Decide returns once the decisions of one request are synced. After an error nothing may
 // be sent: the request gets no event of its own, and is counted under audit_unavailable.
-func (l *Log) Decide(events []Event) (*Entry, error) {
+func (l *Log) Decide(events []Event) (*Entry, error) { return l.decide(events, false) }
+
+// DecideNow is Decide without the short wait for other requests to share the sync.
+func (l *Log) DecideNow(events []Event) (*Entry, error) { return l.decide(events, true) }
+
+func (l *Log) decide(events []Event, hurry bool) (*Entry, error) {
 	r := newRecord(events)
-	if err := l.commit(r); err != nil {
+	if err := l.commit(r, hurry); err != nil {
 		l.Count(action.AuditUnavailable)
 		return nil, err
 	}
 	return &Entry{log: l, record: r}, nil
 }
 
-func (l *Log) commit(r *record) error {
+func (l *Log) commit(r *record, hurry bool) error {
 	l.mu.Lock()
 	if err := l.unavailable(); err != nil {
 		l.mu.Unlock()
@@ -54,6 +59,8 @@ func (l *Log) commit(r *record) error {
 
 	if behind {
 		time.Sleep(signDelay / 2)
+	} else if hurry {
+		r.batch.Hurry()
 	}
 	err := r.batch.Wait()
 	if err != nil {

@@ -56,8 +56,12 @@ func (s *Stage) Begin(x *exchange.Exchange, open *Open) {
 	metrics.Deciding(time.Since(x.Started))
 	x.PaceRefusal()
 	open.events, open.refusal = s.describe(open.events[:0], x), x.Call.Refusal
+	decide := s.Log.Decide
+	if x.Light {
+		decide = s.Log.DecideNow
+	}
 	var err error
-	if open.entry, err = s.Log.Decide(open.events); err != nil {
+	if open.entry, err = decide(open.events); err != nil {
 		x.Refuse(unavailable)
 		return
 	}

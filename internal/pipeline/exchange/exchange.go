@@ -71,6 +71,8 @@ type Facts struct {
 	Caller *identity.Capability
 	// Next is the Caddy handler after the proxy. It is set on tunnels only.
 	Next func(http.ResponseWriter, *http.Request) error
+	// Light says that other agents have far more requests under way, and this one should not wait for those.
+	Light bool
 	// Refusals slows an agent that floods the log.
 	Refusals *fair.Pacer
 

@@ -34,6 +34,9 @@ func (s *Shares) Take(agent string, n int64) bool {
 	return true
 }
 
+// IsLight reports whether the agent holds less than a quarter of the average.
+func (s *Shares) IsLight(agent string) bool { return 4*s.held[agent]*int64(len(s.held)) < s.used }
+
 // Give returns what Take counted.
 func (s *Shares) Give(agent string, n int64) {
 	s.used -= n

@@ -19,12 +19,20 @@ type Batch struct {
 	Wait func() error
 
 	members int
-	full    chan struct{} // closed when members reaches Log.target; nil if the batch will not wait
+	hurried chan struct{} // nil if the batch will not wait
 	synced  bool
 }
 
 // Synced reports whether the batch is on disk. The caller holds Options.Lock.
 func (b *Batch) Synced() bool { return b.synced }
+
+// Hurry stops the batch from waiting for more members.
+func (b *Batch) Hurry() {
+	select {
+	case b.hurried <- struct{}{}:
+	default:
+	}
+}
 
 // Join returns the batch that will take the pending records. The caller holds Options.Lock.
 func (l *Log) Join() *Batch {
@@ -32,13 +40,13 @@ func (l *Log) Join() *Batch {
 		b := new(Batch)
 		b.Wait = sync.OnceValue(func() error { return l.commit(b) })
 		if l.target > 1 {
-			b.full = make(chan struct{})
+			b.hurried = make(chan struct{}, 1)
 		}
 		l.forming = b
 	}
 	b := l.forming
-	if b.members++; b.members == l.target && b.full != nil {
-		close(b.full)
+	if b.members++; b.members == l.target {
+		b.Hurry()
 	}
 	return b
 }
@@ -49,7 +57,10 @@ func (l *Log) StartSync() (wait func() error) {
 	if b.members == 1 {
 		go func() { _ = b.Wait() }() // every other call of Wait returns the same error
 	}
-	return b.Wait
+	return func() error {
+		b.Hurry()
+		return b.Wait()
+	}
 }
 
 // Sync returns once the pending records are on disk.
@@ -57,6 +68,7 @@ func (l *Log) Sync() error {
 	l.options.Lock.Lock()
 	b := l.Join()
 	l.options.Lock.Unlock()
+	b.Hurry()
 	return b.Wait()
 }
 
@@ -70,9 +82,9 @@ func (l *Log) Mark() Mark { return l.begun + 1 }
 func (l *Log) Saved(m Mark) bool { return m <= l.saved }
 
 func (l *Log) commit(b *Batch) error {
-	if b.full != nil {
+	if b.hurried != nil {
 		select {
-		case <-b.full:
+		case <-b.hurried:
 		case <-time.After(maxGather):
 		}
 	}
