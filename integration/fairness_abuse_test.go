@@ -83,7 +83,7 @@ func TestAbuseByOneAgentSparesAnother(t *testing.T) {
 	}
 	for range harness.Scale(1, 5) {
 		conn := n.inside(greedy, "h2")
-		askForListings(conn, harness.Scale(30, 220))
+		askWithoutReading(conn, sessionToolsPath, harness.Scale(30, 220))
 	}
 	for range harness.Scale(40, 520) {
 		n.inside(greedy).Send(uploadHead("Content-Length: 65536"))

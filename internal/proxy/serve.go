@@ -124,9 +124,9 @@ func (s *Server) run(w http.ResponseWriter, r *http.Request, from *caller, reque
 	}
 	defer func() { stack.release() }()
 	who, _ := from.identify(stack, x.Started)
-	taken, full := s.track(x, from, who)
-	defer s.untrack(x, taken)
-	if request.fault = cmp.Or(full, request.fault); request.fault == overShare {
+	request.fault = cmp.Or(s.track(x, from, who), request.fault)
+	defer s.untrack(x)
+	if request.fault == overShare {
 		reportOverShare(stack, who)
 	}
 	x.Refusals = s.refusals
@@ -153,7 +153,7 @@ var stopped = &action.Refusal{
 
 // prepare identifies the caller, and refuses what the stack need not judge.
 func (s *Server) prepare(x *exchange.Exchange, stack *Stack, from *caller, fault *action.Refusal) {
-	if x.Gateway != "" && !stack.Hosts.IsProtected(x.Target.Host) {
+	if fault != overShare && x.Gateway != "" && !stack.Hosts.IsProtected(x.Target.Host) {
 		fault = notComposios
 	}
 	who, refusal := from.identify(stack, time.Now())
@@ -186,18 +186,26 @@ func (s *Server) renew(old *Stack) *Stack {
 	return stack
 }
 
-func (s *Server) track(x *exchange.Exchange, from *caller, who *identity.Capability) (place, *action.Refusal) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.active[x] = from
-	return s.takePlace(who, x.Kind)
+// underWay is whose an exchange is, for the sweep, which must not read that from the exchange.
+type underWay struct {
+	from *caller
+	place
 }
 
-func (s *Server) untrack(x *exchange.Exchange, taken place) {
+func (s *Server) track(x *exchange.Exchange, from *caller, who *identity.Capability) *action.Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	taken, refusal := s.takePlace(who, x.Kind)
+	s.active[x] = underWay{from, taken}
+	x.Light = s.requests.IsLight(taken.agent)
+	return refusal
+}
+
+func (s *Server) untrack(x *exchange.Exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.active[x].give()
 	delete(s.active, x)
-	taken.give()
 }
 
 // pathAndQuery returns the request's target as it was written, less any scheme and host.

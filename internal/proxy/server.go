@@ -28,7 +28,7 @@ type Server struct {
 
 	mu     sync.Mutex
 	inner  []*inner // the last takes new tunnels
-	active map[*exchange.Exchange]*caller
+	active map[*exchange.Exchange]underWay
 	// An agent's shares outlive configs too, so that a reload gives it no more.
 	connections, requests fair.Shares
 
@@ -45,7 +45,7 @@ type Server struct {
 
 // NewServer returns a server that refuses everything until its first Switch.
 func NewServer() *Server {
-	s := &Server{ready: make(chan struct{}), active: map[*exchange.Exchange]*caller{}}
+	s := &Server{ready: make(chan struct{}), active: map[*exchange.Exchange]underWay{}}
 	s.refusals, s.idle.places = fair.NewPacer(), map[net.Conn]*list.Element{}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.cutting, s.cut = context.WithCancel(context.Background())

@@ -23,6 +23,8 @@ type Stack struct {
 	// Stall is how long a client may pause in sending a body or reading a response.
 	Stall  time.Duration
 	Limits Limits
+	// MaxUnread bounds the memory, in bytes, of the responses that clients have left unread.
+	MaxUnread int64
 
 	// Serve runs the stages once.
 	Serve func(*exchange.Exchange)

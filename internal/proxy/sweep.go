@@ -5,20 +5,26 @@ import (
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
+	"github.com/firma-composio/caddy-firma/internal/proxy/fair"
+	"github.com/firma-composio/caddy-firma/internal/upstream"
 )
 
 const (
 	sweepEvery = 100 * time.Millisecond
 	// Callers of tunnels and streams are checked again every so many sweeps.
 	recheckEvery = 10
+	// unreadAfter is how long a write to a client may wait before its response counts as unread.
+	unreadAfter = 500 * time.Millisecond
 )
 
 var (
 	errSilent   = errors.New("it stayed silent for too long")
+	errUnread   = errors.New("its agent has left too many responses unread")
 	errUnwanted = errors.New("the caller's credential is no longer valid")
 )
 
-// sweep ends exchanges that have stalled, and tunnels and streams that are paused or have lost their credential.
+// sweep ends exchanges that have stalled or piled up, and tunnels
+// and streams that are paused or have lost their credential.
 func (s *Server) sweep() {
 	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()
@@ -28,8 +34,9 @@ func (s *Server) sweep() {
 		case <-s.stopping.Done():
 			return
 		case now := <-ticker.C:
-			s.abort(errSilent, func(x *exchange.Exchange, _ *caller) bool { return x.Overdue(now) })
+			s.abort(errSilent, func(x *exchange.Exchange, _ underWay) bool { return x.Overdue(now) })
 			s.endPaused()
+			s.endUnread(now)
 		}
 		if tick%recheckEvery != 0 {
 			continue
@@ -46,11 +53,11 @@ func (s *Server) sweep() {
 	}
 }
 
-func (s *Server) abort(cause error, when func(*exchange.Exchange, *caller) bool) {
+func (s *Server) abort(cause error, when func(*exchange.Exchange, underWay) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for x, c := range s.active {
-		if when(x, c) {
+	for x, u := range s.active {
+		if when(x, u) {
 			x.Abort(cause)
 		}
 	}
@@ -63,8 +70,16 @@ func (s *Server) endPaused() {
 	}
 	defer stack.release()
 	if stops := stack.Store.Stops(); stops.HasPauses() {
-		s.abort(exchange.ErrPaused, func(x *exchange.Exchange, _ *caller) bool { return x.IsPaused(stops) })
+		s.abort(exchange.ErrPaused, func(x *exchange.Exchange, _ underWay) bool { return x.IsPaused(stops) })
 	}
+}
+
+// endUnread shares out the memory in which responses pile up while their clients do not read.
+func (s *Server) endUnread(now time.Time) {
+	room := fair.Shares{Total: s.current.Load().MaxUnread}
+	s.abort(errUnread, func(x *exchange.Exchange, u underWay) bool {
+		return x.UnreadFor(now) > unreadAfter && !room.Take(u.agent, upstream.StreamWindow)
+	})
 }
 
 func (s *Server) recheck() {
@@ -75,9 +90,9 @@ func (s *Server) recheck() {
 	defer stack.release()
 
 	callers := map[*caller]bool{}
-	s.abort(nil, func(x *exchange.Exchange, c *caller) bool {
+	s.abort(nil, func(x *exchange.Exchange, u underWay) bool {
 		if x.IsRevocable() {
-			callers[c] = false
+			callers[u.from] = false
 		}
 		return false
 	})
@@ -88,5 +103,5 @@ func (s *Server) recheck() {
 			_, callers[c] = stack.Store.Blocked(who.TokenID)
 		}
 	}
-	s.abort(errUnwanted, func(x *exchange.Exchange, c *caller) bool { return x.IsRevocable() && callers[c] })
+	s.abort(errUnwanted, func(x *exchange.Exchange, u underWay) bool { return x.IsRevocable() && callers[u.from] })
 }

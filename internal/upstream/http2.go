@@ -17,8 +17,8 @@ const (
 	// maxRequests is nginx's default for one connection, and the lowest in common use.
 	// A server that counts requests drops those that are on their way when it reaches its limit.
 	maxRequests = 1000
-	// streamWindow bounds what is buffered of one response.
-	streamWindow = 512 << 10
+	// StreamWindow bounds what is buffered of one response.
+	StreamWindow = 512 << 10
 	// pingTime is how long a connection may be silent before it is pinged, and again before it is closed.
 	pingTime = 30 * time.Second
 )
@@ -50,7 +50,7 @@ func newHTTP2(ctx context.Context, conn net.Conn, address string) (*http2Conn, e
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: h1.MaxHeaderBytes,
 		HTTP2: &http.HTTP2Config{
-			MaxReceiveBufferPerStream: streamWindow, SendPingTimeout: pingTime, PingTimeout: pingTime,
+			MaxReceiveBufferPerStream: StreamWindow, SendPingTimeout: pingTime, PingTimeout: pingTime,
 			// No header fits this table. Agents share the connection, so the size
 			// of one agent's request must not depend on another's key.
 			MaxEncoderHeaderTableSize: 1,

@@ -76,7 +76,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if site.Engine, err = h.Engine(ctx, site.Hosts, *site.Decoding); err != nil {
 		return err
 	}
-	site.Decoder.Stall = site.Stall
+	site.Decoder.Stall, site.MaxUnread = site.Stall, site.Decoder.Budget.Usage().Bound
 	site.Decoding.Catalogs = nil // their text can be large
 	sources, err := h.Sources()
 	if err != nil {

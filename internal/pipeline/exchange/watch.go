@@ -11,10 +11,9 @@ import (
 )
 
 // Watch lets the proxy's sweep end an exchange that has stalled or lost its right
-// to go on. A deadline here is one atomic store, where a timer for each read and
+// to go on. A deadline here is only a note, where a timer for each read and
 // write would cost more than judging the call.
 type Watch struct {
-	deadline  atomic.Int64 // since epoch; zero is none
 	openEnded atomic.Bool
 	relaying  atomic.Bool
 	party     atomic.Pointer[Party] // of an open-ended exchange
@@ -23,6 +22,8 @@ type Watch struct {
 	cancel  context.CancelCauseFunc
 	client  http.ResponseWriter
 	waitsOn Wait
+	// The current wait began so long after epoch, and may last for limit.
+	began, limit time.Duration
 }
 
 // Wait is what an exchange is waiting for.
@@ -43,12 +44,11 @@ func (w *Watch) watch(parent context.Context, client http.ResponseWriter) contex
 	defer w.mu.Unlock()
 	w.cancel = cancel
 	w.client = client
-	w.waitsOn = OnUpstream
+	w.waitsOn, w.limit = OnUpstream, 0
 	return ctx
 }
 
 func (w *Watch) unwatch() {
-	w.deadline.Store(0)
 	w.openEnded.Store(false)
 	w.relaying.Store(false)
 	w.party.Store(nil)
@@ -61,12 +61,9 @@ func (w *Watch) unwatch() {
 // Expect says that the exchange is about to wait, for at most limit; zero is for ever.
 func (w *Watch) Expect(wait Wait, limit time.Duration) {
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.waitsOn = wait
-	w.mu.Unlock()
-	if limit != 0 {
-		limit += time.Since(epoch)
-	}
-	w.deadline.Store(int64(limit))
+	w.began, w.limit = time.Since(epoch), limit
 }
 
 // IsOpenEnded reports what OpenEnded last said.
@@ -81,8 +78,19 @@ func (w *Watch) IsRevocable() bool { return w.openEnded.Load() || w.relaying.Loa
 
 // Overdue reports whether the current wait has outlasted its limit.
 func (w *Watch) Overdue(now time.Time) bool {
-	deadline := w.deadline.Load()
-	return deadline != 0 && int64(now.Sub(epoch)) > deadline
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.limit != 0 && now.Sub(epoch)-w.began > w.limit
+}
+
+// UnreadFor is how long the client has kept a write of the upstream's response waiting.
+func (w *Watch) UnreadFor(now time.Time) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.waitsOn != OnClientWrite || !w.relaying.Load() {
+		return 0
+	}
+	return now.Sub(epoch) - w.began
 }
 
 // Abort ends the exchange's context and wakes it from a wait on the client.
