@@ -105,12 +105,14 @@ func serveLargeListings(upstream *fake.Server) {
 	})
 }
 
-// askForListings opens streams on which the client takes no data.
-func askForListings(conn *harness.Conn, count int) framePeer {
+const toolkitsPath = "/api/v3/toolkits"
+
+// askWithoutReading opens streams on which the client takes no data.
+func askWithoutReading(conn *harness.Conn, path string, count int) framePeer {
 	peer := framesOn(conn.Send(http2.ClientPreface))
 	_ = peer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 0})
 	for i := range count {
-		peer.open(uint32(2*i+1), ":method", "GET", ":scheme", "https", ":authority", fake.Backend, ":path", sessionToolsPath)
+		peer.open(uint32(2*i+1), ":method", "GET", ":scheme", "https", ":authority", fake.Backend, ":path", path)
 	}
 	return peer
 }
@@ -205,7 +207,7 @@ func TestUnreadListingsAreChargedToTheirAgent(t *testing.T) {
 	t.Parallel()
 	n := startNeighbours(t, "max_body 1MiB\nmax_buffered 32MiB")
 	serveLargeListings(n.Upstream)
-	peer, statuses := askForListings(n.inside(blockCaller("greedy"), "h2"), 40), map[string]int{}
+	peer, statuses := askWithoutReading(n.inside(blockCaller("greedy"), "h2"), sessionToolsPath, 40), map[string]int{}
 	for range 40 {
 		statuses[peer.awaitStatus(t)]++
 	}
@@ -214,6 +216,38 @@ func TestUnreadListingsAreChargedToTheirAgent(t *testing.T) {
 	}
 	if answer := n.modest.Do(http.MethodGet, sessionToolsPath, ""); len(answer.Body) < 2<<20 {
 		t.Errorf("the other agent's listing got %d %.200s", answer.Status, answer.Body)
+	}
+}
+
+func TestUnreadResponsesAreCutBeyondTheirAgentsShare(t *testing.T) {
+	t.Parallel()
+	n, result := startNeighbours(t, "max_body 1MiB\nmax_buffered 8MiB"), strings.Repeat("x", 2<<20)
+	n.Upstream.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		_, _ = io.WriteString(w, result)
+	})
+	underWay := func(count int) func() bool { return func() bool { return inUse(n.Proxy, "max_requests") == count } }
+	peer := askWithoutReading(n.inside(blockCaller("greedy"), "h2"), toolkitsPath, 40)
+	for range 40 {
+		peer.awaitStatus(t)
+	}
+	harness.Await(t, "6 MiB of responses to be left", underWay(12))
+	if response := n.modest.Do(http.MethodGet, toolkitsPath, ""); response.Body != result {
+		t.Errorf("the other agent got %d and %d bytes", response.Status, len(response.Body))
+	}
+}
+
+func TestALargeBodyHoldsUpNoOtherCall(t *testing.T) {
+	t.Parallel()
+	n, connections := startNeighbours(t, ""), make(chan string, 3)
+	n.Upstream.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		connections <- r.RemoteAddr
+		next.ServeHTTP(w, r)
+	})
+	for _, size := range []int{500, 1 << 20, 500} {
+		expectVerdict(t, "the call", n.greedy.Do(http.MethodPost, executePath, bodyOf(size)), wasSent)
+	}
+	if first, large, last := <-connections, <-connections, <-connections; large == first || last != first {
+		t.Errorf("small calls came from %s and %s, and the large one from %s", first, last, large)
 	}
 }
 

@@ -72,7 +72,7 @@ const maxStatus = 999
 
 func (s *Stage) send(x *exchange.Exchange) {
 	upgrades := x.Request.Header["Upgrade"] != nil
-	to := upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades || hasLargeHead(x)}
+	to := upstream.Server{Target: x.Target, TLS: x.Kind == exchange.Intercepted, HTTP1: upgrades || isLarge(x)}
 	request := s.outgoing(x)
 	// Set first, so that whatever happens from here on, a panic included, is recorded as possibly sent.
 	x.Outcome.Result, x.Delivery = audit.Unknown, state.Lost

@@ -39,18 +39,22 @@ func (s *Stage) outgoing(x *exchange.Exchange) *http.Request {
 	return request.WithContext(x.Context)
 }
 
-// largeHead is the size of header at which some servers close a whole HTTP/2 connection.
-// That would fail other agents' calls too, so such a request goes over HTTP/1.1.
-const largeHead = 8000
+const (
+	// largeHead is the size of header at which some servers close a whole HTTP/2 connection.
+	largeHead = 8000
+	// largeBody is the size of body behind which other calls on its connection would wait noticeably.
+	largeBody = 256 << 10
+)
 
-func hasLargeHead(x *exchange.Exchange) bool {
+// isLarge reports whether the request needs a connection of its own, so that it harms no other agent's calls.
+func isLarge(x *exchange.Exchange) bool {
 	size := len(x.URI)
 	for name, values := range x.Request.Header {
 		for _, value := range values {
 			size += len(name) + len(value)
 		}
 	}
-	return size > largeHead
+	return size > largeHead || len(x.Body.Bytes()) > largeBody
 }
 
 // urlOf returns a URL that Go writes exactly as the client did. It uses Opaque, because Go would escape Path anew.

@@ -122,10 +122,10 @@ func (c *Conn) RoundTrip(request *http.Request) (*http.Response, error) {
 	stop := context.AfterFunc(ctx, func() { c.Close() })
 	isWritten := new(atomic.Bool)
 	if request.ContentLength <= smallBody {
-		c.write(request, isWritten)
+		c.write(c.writer, request, isWritten)
 	} else {
 		// A server may refuse a large body unread, or read no more until we have read its response.
-		go c.write(request, isWritten)
+		go c.write(bufio.NewWriterSize(c.conn, smallBody), request, isWritten)
 	}
 	response, err := c.readResponse(request)
 	if err != nil {
@@ -143,9 +143,9 @@ func (c *Conn) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func (c *Conn) write(request *http.Request, isWritten *atomic.Bool) {
+func (c *Conn) write(writer *bufio.Writer, request *http.Request, isWritten *atomic.Bool) {
 	// Given a *bufio.Writer, Write would flush the header in a packet of its own.
-	if request.Write(struct{ *bufio.Writer }{c.writer}) == nil && c.writer.Flush() == nil {
+	if request.Write(struct{ *bufio.Writer }{writer}) == nil && writer.Flush() == nil {
 		isWritten.Store(true)
 		return
 	}
