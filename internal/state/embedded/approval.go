@@ -75,8 +75,8 @@ func (s *Store) useApproval(key digested) *state.Approval {
 	r := s.approvals.rows[key]
 	r.expires = 0
 	s.log().approval(r)
-	s.approvals.drop(key)
-	return &r.value
+	defer s.approvals.drop(key)
+	return new(r.value)
 }
 
 // returnApproval undoes useApproval, unless the same request has been put to a person again.

@@ -50,18 +50,18 @@ func (s *Store) Commit(_ context.Context, c *state.Change) (state.Receipt, error
 	if err := c.Check(); err != nil {
 		return state.Receipt{}, err
 	}
-	var receipt state.Receipt
 	s.mu.Lock()
+	defer s.mu.Unlock()
+	var receipt state.Receipt
 	need, err := s.commit(c, &receipt, s.now())
-	if need == synced {
+	// The writing is left to Saved, where one system call serves all the requests that shared the audit log's sync.
+	switch need {
+	case prompt:
+		receipt.Saved = s.tryWrite
+	case written:
+		receipt.Saved = s.journal.Write
+	case synced:
 		receipt.Saved = s.journal.StartSync()
-	}
-	s.mu.Unlock()
-	if need == prompt || need == written {
-		if err := s.journal.Write(); err != nil && need == written {
-			s.Settle(receipt, state.NotSent)
-			return state.Receipt{}, err
-		}
 	}
 	return receipt, err
 }

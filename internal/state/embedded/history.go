@@ -12,14 +12,43 @@ import (
 // history is what a capability's session has done.
 type history struct {
 	action.History
-	key                        named
 	parent                     string
 	seenVersion, countsVersion uint64
 	seenAt                     wal.Mark
 	unlogged                   bool
-	// began is the tick of the first commit. beforeGrowth is the history as it was before its sets last grew.
-	began        int64
-	beforeGrowth *action.History
+	// began is the tick of the first commit.
+	began int64
+	// beforeGrowth is the history as it was before its sets last grew, if canShrink.
+	beforeGrowth action.History
+	canShrink    bool
+}
+
+// growth is one step from a small set to the next.
+type growth struct {
+	from     *action.Seen
+	resource string
+	class    action.Class
+}
+
+const maxSharedSize, maxSharedSets = 16, 4096
+
+// grow returns seen with a resource and class added. Most users of a product call the same
+// few tools, so they share their sets, which spares the garbage collector most of its work.
+func (s *Store) grow(seen *action.Seen, resource string, class action.Class) *action.Seen {
+	if seen.With(resource, class) == seen {
+		return seen
+	}
+	step := growth{seen, strings.Clone(resource), class}
+	if seen != nil && seen.Len() >= maxSharedSize {
+		return seen.With(step.resource, class)
+	}
+	if s.grown[step] == nil {
+		if len(s.grown) == maxSharedSets {
+			clear(s.grown)
+		}
+		s.grown[step] = seen.With(step.resource, class)
+	}
+	return s.grown[step]
 }
 
 // record adds a change to its history, which is nil if there is none yet. After an error nothing has changed.
@@ -39,8 +68,10 @@ func (s *Store) record(c *state.Change, r *row[history], receipt *state.Receipt,
 	}
 	seen := before.Seen
 	for i := range c.Dispatched {
-		if step := &c.Dispatched[i]; seen.With(step.Resource, step.Class, step.Also...) != seen {
-			seen = seen.With(strings.Clone(step.Resource), step.Class, step.Also...)
+		step := &c.Dispatched[i]
+		seen = s.grow(seen, step.Resource, step.Class)
+		for _, class := range step.Also {
+			seen = s.grow(seen, step.Resource, class)
 		}
 	}
 	grew := seen != before.Seen
@@ -57,21 +88,22 @@ func (s *Store) record(c *state.Change, r *row[history], receipt *state.Receipt,
 		if err := s.journal.Err(); err != nil && len(c.Dispatched) > 0 {
 			return lazy, err
 		}
-	} else if grew {
+	} else if unsaved {
 		need = prompt
 	}
 
+	key := named{c.Subject.Agent, c.Subject.Session}
 	if r == nil {
-		key := named{c.Subject.Agent, c.Subject.Session}.clone()
+		key = key.clone()
 		r = s.histories.add(key, key.agent, 0)
-		r.value.key, r.value.began = key, receipt.Ticket.Tick
+		r.value.began = receipt.Ticket.Tick
 		s.log().reset(key) // the journal may hold an expired history of that name
 	}
 	h := &r.value
 	r.expires = max(r.expires, now+c.Subject.HistoryIdle().Microseconds(), c.Subject.SessionExpires.UnixMicro())
 	receipt.Parent = h.parent
 	if grew {
-		h.beforeGrowth = new(h.History)
+		h.beforeGrowth, h.canShrink = h.History, true
 	}
 	if counts {
 		h.Actions += int64(len(c.Dispatched))
@@ -85,14 +117,14 @@ func (s *Store) record(c *state.Change, r *row[history], receipt *state.Receipt,
 		h.Seen, h.seenVersion = seen, h.countsVersion
 		h.seenAt = s.journal.Mark()
 		for _, step := range c.Dispatched {
-			s.log().seen(h.key, append([]action.Class{step.Class}, step.Also...), []string{step.Resource})
+			s.log().seen(key, append([]action.Class{step.Class}, step.Also...), []string{step.Resource})
 		}
 	}
 	if need != lazy {
-		s.log().counts(r)
+		s.log().counts(key, r)
 	} else if !h.unlogged {
 		h.unlogged = true
-		s.unlogged = append(s.unlogged, h.key)
+		s.unlogged = append(s.unlogged, key)
 	}
 	return need, nil
 }
@@ -103,29 +135,30 @@ func (s *Store) takeBack(receipt *state.Receipt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ticket := &receipt.Ticket
-	r := s.histories.rows[named{ticket.Agent, ticket.Session}]
+	key := named{ticket.Agent, ticket.Session}
+	r := s.histories.rows[key]
 	if r == nil || r.value.began > ticket.Tick {
 		return
 	}
-	h, before := &r.value, r.value.beforeGrowth
+	h, before := &r.value, &r.value.beforeGrowth
 	if h.countsVersion == uint64(ticket.Tick) {
 		h.parent = receipt.Parent
 	}
 	h.Actions -= int64(ticket.Actions)
 	h.countsVersion = uint64(s.next(s.now()))
 	switch {
-	case before == nil:
+	case !h.canShrink:
 	case uint64(ticket.Tick) < h.seenVersion:
 		before.Actions -= int64(ticket.Actions)
 	case h.Actions == before.Actions:
 		h.Seen, h.seenVersion = before.Seen, h.countsVersion
-		h.beforeGrowth = nil
-		s.log().reset(h.key)
+		h.canShrink = false
+		s.log().reset(key)
 		if h.Seen != nil {
-			s.log().seen(h.key, h.Seen.Classes, h.Seen.Resources())
+			s.log().seen(key, h.Seen.Classes, h.Seen.Resources())
 		}
 	}
-	s.log().counts(r)
+	s.log().counts(key, r)
 }
 
 // logCounts gives the journal the counts that no rule was waiting for.
@@ -135,7 +168,7 @@ func (s *Store) logCounts() {
 	for _, key := range s.unlogged {
 		if r := s.histories.rows[key]; r != nil {
 			r.value.unlogged = false
-			s.log().counts(r)
+			s.log().counts(key, r)
 		}
 	}
 	s.unlogged = s.unlogged[:0]

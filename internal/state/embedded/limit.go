@@ -88,7 +88,11 @@ func (s *Store) waitForRoom(agent string, limit action.Limit, wanted int, now in
 
 func (s *Store) spend(agent string, spend state.Spend, now int64) spent {
 	key := named{agent, spend.Limit.Key}
-	r := s.limits.ensure(key, agent)
+	r := s.limits.rows[key]
+	if r == nil {
+		key = key.clone()
+		r = s.limits.add(key, key.agent, 0)
+	}
 	r.value.span = spend.Limit.Window.Microseconds()
 	b := bucket{now, now, int64(spend.Actions)}
 	if last := len(r.value.buckets) - 1; last >= 0 {

@@ -59,9 +59,9 @@ func (w *records) seen(key named, classes []action.Class, resources []string) {
 	}
 }
 
-func (w *records) counts(r *row[history]) {
+func (w *records) counts(key named, r *row[history]) {
 	h := &r.value
-	w.begin(kindCounts, h.key.agent, h.key.name).number(r.expires, h.Actions, h.Denials).text(h.parent)
+	w.begin(kindCounts, key.agent, key.name).number(r.expires, h.Actions, h.Denials).text(h.parent)
 }
 
 func (w *records) bucket(key named, span int64, b bucket) {
@@ -100,7 +100,7 @@ func (s *Store) snapshot(buffer []byte) []byte {
 	s.sweep(s.now())
 	w := (*records)(&buffer)
 	for key, r := range s.histories.rows {
-		w.counts(r)
+		w.counts(key, r)
 		if seen := r.value.Seen; seen != nil {
 			w.seen(key, seen.Classes, seen.Resources())
 		}

@@ -49,7 +49,7 @@ func list[T ~string](f *fields) (items []T) {
 	return items
 }
 
-func (f *fields) named() named { return named{f.text(), f.text()} }
+func (f *fields) named() named { return named{f.text(), f.text()}.clone() }
 
 func (f *fields) digested() digested {
 	key := digested{agent: f.text()}
@@ -73,8 +73,8 @@ func (s *Store) replay(stored []byte) error {
 			}
 			resources, classes := list[string](f), list[action.Class](f)
 			for _, resource := range resources {
-				if len(classes) > 0 {
-					h.Seen = h.Seen.With(resource, classes[0], classes[1:]...)
+				for _, class := range classes {
+					h.Seen = s.grow(h.Seen, resource, class)
 				}
 			}
 		case kindCounts:
@@ -120,7 +120,7 @@ func (s *Store) replay(stored []byte) error {
 
 func (s *Store) storedHistory(key named) *row[history] {
 	r := s.histories.ensure(key, key.agent)
-	r.value.key, r.value.countsVersion = key, uint64(s.next(s.now()))
+	r.value.countsVersion = uint64(s.next(s.now()))
 	return r
 }
 

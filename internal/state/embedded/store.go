@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
@@ -18,6 +19,8 @@ type Store struct {
 	log     func() *records // where changes are recorded
 	stop    chan struct{}   // closed by Close
 	close   func() error
+	// tryWrite writes the journal, which keeps a failure for Ping to report.
+	tryWrite func() error
 
 	mu   sync.Mutex
 	tick int64
@@ -32,7 +35,9 @@ type Store struct {
 	blocks    *recordTable                // one of tables
 	stops     atomic.Pointer[state.Stops] // nil when it must be made again
 
-	unlogged     []named // histories whose counts the journal lacks
+	unlogged []named // histories whose counts the journal lacks
+	// grown remembers the small sets of histories.
+	grown        map[growth]*action.Seen
 	detailsBound state.Bound
 	asked        approvalIndex
 }
@@ -48,7 +53,11 @@ func newStore(bounds state.Bounds, now func() int64) *Store {
 		sessions:  newTable[string, session]("remembered sessions", bounds.Sessions),
 		rebinds:   newTable[string, rebinding]("session updates", bounds.Rebinds),
 		approvals: newTable[digested, state.Approval]("approvals", bounds.Approvals),
-		tables:    map[string]*recordTable{},
+		tables:    map[string]*recordTable{}, grown: map[growth]*action.Seen{},
+	}
+	s.tryWrite = func() error {
+		_ = s.journal.Write()
+		return nil
 	}
 	s.approvals.dropped = s.asked.drop
 	s.blocks = s.recordsOf(state.Blocks)

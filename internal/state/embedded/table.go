@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
@@ -26,8 +27,8 @@ type (
 	}
 )
 
-// clone keeps a stored key from holding on to the request that it was cut from.
-func (k named) clone() named { return named{strings.Clone(k.agent), strings.Clone(k.name)} }
+// clone keeps a stored key from holding on to the request that it was cut from. Keys share their agent's name.
+func (k named) clone() named { return named{unique.Make(k.agent).Value(), strings.Clone(k.name)} }
 
 // row is a value that counts against its owner's bound until it expires.
 type row[V any] struct {
@@ -41,6 +42,8 @@ type table[K comparable, V any] struct {
 	what  string
 	bound state.Bound
 	rows  map[K]*row[V]
+	// free rows are made in blocks, which the garbage collector marks far faster than single rows.
+	free  []*row[V]
 	owned map[string]int
 	swept int64
 	// dropped, if set, is told of each row that leaves the table.
@@ -72,10 +75,20 @@ func (t *table[K, V]) room(owner string, more int, now int64) error {
 	return state.Full(t.what)
 }
 
+const maxBlock = 1024
+
 // add puts an empty row at key, in place of any other.
 func (t *table[K, V]) add(key K, owner string, expires int64) *row[V] {
 	t.drop(key)
-	r := &row[V]{owner: owner, expires: expires}
+	if len(t.free) == 0 {
+		block := make([]row[V], min(len(t.rows)+1, maxBlock))
+		for i := range block {
+			t.free = append(t.free, &block[i])
+		}
+	}
+	r := t.free[len(t.free)-1]
+	t.free = t.free[:len(t.free)-1]
+	*r = row[V]{owner: owner, expires: expires}
 	t.rows[key] = r
 	t.owned[owner]++
 	return r
@@ -89,6 +102,7 @@ func (t *table[K, V]) ensure(key K, owner string) *row[V] {
 	return t.add(key, owner, 0)
 }
 
+// drop empties the row at key, and keeps it for another key.
 func (t *table[K, V]) drop(key K) {
 	r := t.rows[key]
 	if r == nil {
@@ -101,6 +115,8 @@ func (t *table[K, V]) drop(key K) {
 	if t.owned[r.owner]--; t.owned[r.owner] == 0 {
 		delete(t.owned, r.owner)
 	}
+	*r = row[V]{}
+	t.free = append(t.free, r)
 }
 
 // restPerRow, in microseconds, is many times what a sweep spends on a row.
