@@ -34,13 +34,13 @@ func TestDigestsAreEqualExactlyWhenValuesAre(t *testing.T) {
 func TestEverySpellingOfAStringHasItsDigest(t *testing.T) {
 	characters := [][]string{
 		{`\\`, `\u005c`, `\u005C`}, {`\"`, `\u0022`}, {`/`, `\/`, `\u002f`}, {`u`, `\u0075`}, {`n`}, {`\n`, `\u000A`}, {`\b`, `\u0008`},
-		{`\u001f`, `\u001F`}, {"\x7f", `\u007f`}, {`<`, `\u003c`}, {"\u2028", `\u2028`}, {`😀`, `\uD83D\ude00`}, {`0075`}, {strings.Repeat("x", flushSize-3)},
+		{`\u001f`, `\u001F`}, {"\x7f", `\u007f`}, {`<`, `\u003c`}, {"\u2028", `\u2028`}, {`😀`, `\uD83D\ude00`}, {`0075`}, {"xyz"}, {strings.Repeat("x", flushSize-3)},
 	}
 	r, c := rand.New(rand.NewPCG(5, 6)), &Canonical{Hash: sha256.New()}
 	textOf := map[string]string{}
 	for range 5000 {
 		a, b := `"`, `"`
-		for range r.IntN(5) {
+		for range r.IntN(12) {
 			spellings := characters[r.IntN(len(characters))]
 			a, b = a+spellings[r.IntN(len(spellings))], b+spellings[r.IntN(len(spellings))]
 		}

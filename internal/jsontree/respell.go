@@ -2,6 +2,7 @@ package jsontree
 
 import (
 	"bytes"
+	"encoding/binary"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -15,14 +16,11 @@ const quotedTag = 0xff
 // are that already, so most text goes to the hash in long runs, without being unquoted.
 func (c *Canonical) quoted(text []byte) {
 	c.pending = append(c.pending, quotedTag)
-	for at := 0; ; {
-		if at = nextBackslash(text, at); at < 0 {
+	for {
+		at := nextLongEscape(text)
+		if at < 0 {
 			c.write(text)
 			return
-		}
-		if text[at+1] != 'u' && text[at+1] != '/' {
-			at += 2
-			continue
 		}
 		c.write(text[:at])
 		r, size := escaped(text[at:])
@@ -31,18 +29,35 @@ func (c *Canonical) quoted(text []byte) {
 		} else {
 			c.pending = utf8.AppendRune(c.pending, r)
 		}
-		text, at = text[at+size:], 0
+		text = text[at+size:]
 	}
 }
 
-func nextBackslash(text []byte, from int) int {
-	if text[from] == '\\' { // the closing quote keeps from in range
-		return from
-	}
-	if at := bytes.IndexByte(text[from:], '\\'); at >= 0 {
-		return from + at
+// nextLongEscape returns where the first \u or \/ begins, or -1.
+func nextLongEscape(text []byte) int {
+	for at := bytes.IndexByte(text, '\\'); at >= 0 && at < len(text); at++ {
+		if text[at] != '\\' || text[at+1] != 'u' && text[at+1] != '/' { // the closing quote keeps at+1 in range
+			at += withoutLongEscape(text[at+1:])
+		} else if before := at - len(bytes.TrimRight(text[:at], `\`)); before%2 == 0 {
+			return at
+		}
 	}
 	return -1
+}
+
+// withoutLongEscape returns a length in which no \u or \/ begins. It tests eight places
+// at a time, because stopping at each of a mail's line breaks costs five times the hash.
+func withoutLongEscape(text []byte) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	rest := text
+	for ; len(rest) > 8; rest = rest[8:] {
+		first, second := binary.LittleEndian.Uint64(rest)^(ones*'\\'), binary.LittleEndian.Uint64(rest[1:])
+		u, slash := first|(second^(ones*'u')), first|(second^(ones*'/'))
+		if ((u-ones)&^u|(slash-ones)&^slash)&highBits != 0 { // a byte of either is zero
+			break
+		}
+	}
+	return len(text) - len(rest)
 }
 
 // escaped reads the \/ or \u escape that text begins with.

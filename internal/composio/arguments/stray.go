@@ -3,6 +3,7 @@ package arguments
 import (
 	"bytes"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,10 +23,15 @@ type stray struct {
 // A leaf is a string, number or boolean inside a stray, other than an empty or false one.
 type leaf struct {
 	value jsontree.Value
-	text  []byte
+	// text is the content, trimmed. That of a sentence is left as it was written, since few rules need it.
+	text       []byte
+	isSentence bool
 	// stems are those of the keys on the way to it.
 	stems []string
 }
+
+// twoWords is how a sentence begins, and no switch, bare value or JSON does.
+var twoWords = regexp.MustCompile(`^"\pL+,? \pL`)
 
 // maxLeaves bounds the values that are read in one stray.
 const maxLeaves = 128
@@ -72,17 +78,21 @@ func (r *reader) collect(s *stray, v jsontree.Value, stems []string, layers int)
 	}
 	switch v.Kind() {
 	case jsontree.String:
+		if raw := v.Raw(); twoWords.Match(raw[:min(len(raw), maxKey)]) {
+			s.leaves = append(s.leaves, leaf{v, raw, true, stems})
+			return r.spend(plainByteCost * len(raw))
+		}
 		inner, text, ok := r.open(v, layers)
 		if inner.Kind() != jsontree.Absent {
 			return r.collect(s, inner, stems, layers+1)
 		}
 		if text = bytes.TrimSpace(text); len(text) > 0 {
-			s.leaves = append(s.leaves, leaf{v, text, stems})
+			s.leaves = append(s.leaves, leaf{v, text, false, stems})
 		}
 		return ok
 	case jsontree.Bool, jsontree.Number:
 		if !v.IsFalse() && string(v.Raw()) != "0" {
-			s.leaves = append(s.leaves, leaf{v, v.Raw(), stems})
+			s.leaves = append(s.leaves, leaf{v, v.Raw(), false, stems})
 		}
 	}
 	return true
@@ -173,7 +183,11 @@ func (r *reader) eachMention(l *leaf, rules *Rules, visit func(Kind, string)) bo
 	if !r.spend(stepCost + 3*plainByteCost*len(l.text)) {
 		return false
 	}
-	for word := range markedWords(l.text) {
+	text := l.text
+	if l.isSentence {
+		text = bytes.TrimSpace(l.value.Bytes())
+	}
+	for word := range markedWords(text) {
 		if len(word) < 2 {
 			continue
 		}
