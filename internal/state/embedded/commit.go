@@ -221,11 +221,11 @@ func (s *Store) release(h *held, delivery state.Delivery) {
 		}
 		if delivery == state.Lost {
 			r.expires = s.now() + duplicateWindow
+			s.log().write(key, r.expires)
 		} else {
-			r.expires = 0
 			s.writes.drop(key)
+			s.log().write(key, 0)
 		}
-		s.log().write(key, r.expires)
 	}
 	if h.rebinds != "" {
 		s.endRebinding(h.rebinds, delivery, s.now())

@@ -127,9 +127,6 @@ func (s *Store) storedHistory(key named) *row[history] {
 func (s *Store) replaySession(f *fields) {
 	id := f.text()
 	r := s.sessions.add(id, f.text(), f.number())
-	if r.expires == 0 {
-		s.sessions.drop(id)
-	}
 	known := &state.Session{User: f.text(), Creator: f.text()}
 	if toolkits := f.length(); toolkits > 0 {
 		known.Accounts = make(map[string][]string, toolkits)
@@ -139,6 +136,9 @@ func (s *Store) replaySession(f *fields) {
 		}
 	}
 	r.value = session{known, uint64(s.next(s.now()))}
+	if r.expires == 0 {
+		s.sessions.drop(id)
+	}
 }
 
 func (s *Store) replayApproval(f *fields) {
