@@ -5,12 +5,9 @@ import (
 	"time"
 )
 
-// A sync costs as much CPU as several calls, so while calls overlap it pays to let a batch gather.
-// A batch waits for as many members as the last one had, within these limits. A lone call never waits.
-const (
-	maxTarget = 24
-	maxGather = 2 * time.Millisecond
-)
+// A sync costs as much CPU as several calls, so while calls overlap it pays to let a batch gather. A batch waits,
+// for at most maxGather, for as many members as took part in the last sync or came during it. A lone call never waits.
+const maxGather = 5 * time.Millisecond
 
 // Batch is the callers that share one sync.
 type Batch struct {
@@ -93,7 +90,7 @@ func (l *Log) commit(b *Batch) error {
 
 	l.writing.Lock()
 	l.options.Lock.Lock()
-	l.forming, l.target = nil, min(b.members, maxTarget)
+	l.forming, l.target = nil, b.members
 	l.begun++
 	frame, err := l.takePending()
 	l.options.Lock.Unlock()
@@ -118,6 +115,9 @@ func (l *Log) commit(b *Batch) error {
 	l.options.Lock.Lock()
 	defer l.options.Lock.Unlock()
 	l.saved, b.synced = l.begun, true
+	if l.forming != nil {
+		l.target += l.forming.members
+	}
 	return nil
 }
 

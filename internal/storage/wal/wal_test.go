@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/storage/disk"
 	"github.com/firma-composio/caddy-firma/internal/testutil"
@@ -166,4 +168,31 @@ func TestStartSyncDoesNotWaitForItsCaller(t *testing.T) {
 		return s.Saved(mark)
 	})
 	testutil.Check(t, wait())
+}
+
+func TestOnlyABatchThatFollowsAGroupWaitsForMembers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openText(t, t.TempDir(), nil)
+		for i, step := range []struct {
+			members int
+			hurried bool
+			waits   time.Duration
+		}{
+			{1, false, 0}, {3, false, 0}, {3, false, 0}, {2, false, maxGather}, {1, true, 0}, {1, false, 0},
+		} {
+			var batch *Batch
+			s.mu.Lock()
+			for range step.members {
+				batch = s.Join()
+			}
+			s.mu.Unlock()
+			if step.hurried {
+				batch.Hurry()
+			}
+			began := time.Now()
+			if testutil.Check(t, batch.Wait()); time.Since(began) != step.waits {
+				t.Errorf("step %d waited %v", i, time.Since(began))
+			}
+		}
+	})
 }
