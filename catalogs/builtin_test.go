@@ -211,6 +211,7 @@ func TestLargeOrdinaryCallsAreReadWhole(t *testing.T) {
 		{"GMAIL_SEND_EMAIL", `{"bcc":"` + list(`Lee, Ann <ann.lee@example.com>`, 500) + `"}`},
 		{"GMAIL_SEND_EMAIL", `{"bcc":[` + list(`"ann.lee@bücher.example"`, 500) + `]}`},
 		{"GMAIL_SEND_EMAIL", `{"to":"a@example.com","stray":"` + list("Some words of prose", 3000) + `"}`},
+		{"GMAIL_SEND_EMAIL", `{"stray":"` + list("Some words of prose", 3000) + `\na\u0040example.com"}`},
 		{"SLACK_INVITE_USER_TO_CHANNEL", `{"channel":"C1","users":"` + list("U0123456789", 1000) + `"}`},
 	} {
 		if reach := load(t).Tool(call[0]).Reach(args(t, call[1])); len(reach.Recipients) != 1 || reach.Recipients[0] == action.Unknown {

@@ -23,12 +23,15 @@ type stray struct {
 // A leaf is a string, number or boolean inside a stray, other than an empty or false one.
 type leaf struct {
 	value jsontree.Value
-	// text is the content, trimmed. That of a sentence is left as it was written, since few rules need it.
-	text       []byte
-	isSentence bool
+	// text is the content, trimmed. That of long prose is left as it was written, since few rules need it.
+	text    []byte
+	isProse bool
 	// stems are those of the keys on the way to it.
 	stems []string
 }
+
+// longText is the size above which a string is worth leaving quoted.
+const longText = 4 << 10
 
 // twoWords is how a sentence begins, and no switch, bare value or JSON does.
 var twoWords = regexp.MustCompile(`^"\pL+,? \pL`)
@@ -78,7 +81,7 @@ func (r *reader) collect(s *stray, v jsontree.Value, stems []string, layers int)
 	}
 	switch v.Kind() {
 	case jsontree.String:
-		if raw := v.Raw(); twoWords.Match(raw[:min(len(raw), maxKey)]) {
+		if raw := v.Raw(); len(raw) > longText && twoWords.Match(raw[:maxKey]) {
 			s.leaves = append(s.leaves, leaf{v, raw, true, stems})
 			return r.spend(plainByteCost * len(raw))
 		}
@@ -184,7 +187,7 @@ func (r *reader) eachMention(l *leaf, rules *Rules, visit func(Kind, string)) bo
 		return false
 	}
 	text := l.text
-	if l.isSentence {
+	if l.isProse {
 		text = bytes.TrimSpace(l.value.Bytes())
 	}
 	for word := range markedWords(text) {
