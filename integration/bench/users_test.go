@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/firma-composio/caddy-firma/integration/harness"
+	"github.com/firma-composio/caddy-firma/internal/composio/fake"
 )
 
 const (
@@ -37,24 +39,38 @@ func sendAs(user func(n uint64) uint64) load {
 	}
 }
 
+var backend = harness.Caller{Agent: "app", Secret: "the-secret-of-the-backend", HTTP1: true}
+
+// usersConfig adds the rules, and an agent that serves many users.
+func usersConfig(upstream *fake.Server, rules string) harness.Config {
+	config := firmaConfig(upstream)
+	config.Policy += rules
+	config.Env = append(config.Env, "APP="+backend.Secret)
+	config.Lines += "agent app {\nsecret {env.APP}\ngrant *\ntrusted_backend\nattr domain=example.com\n}\n"
+	return config
+}
+
+func asBackend(proxy *harness.Proxy) front {
+	f := firma(proxy, true).named("trusted backend")
+	for i := range f.clients {
+		f.clients[i] = proxy.Client(backend).HTTP
+	}
+	return f
+}
+
 // Every call is a mail. A backend first gives each of 100,000 users a count and a history. Then tokens that are bound
 // to some of them, and the backend for all of them, race the same two rules written for a whole agent, and no rules.
 func BenchmarkManyUsers(b *testing.B) {
-	upstream, app := quietFake(b), harness.Caller{Agent: "app", Secret: "the-secret-of-the-backend", HTTP1: true}
-	start := func(rules string) *harness.Proxy {
-		config := firmaConfig(upstream)
-		config.Policy += rules
-		config.Env = append(config.Env, "APP="+app.Secret)
-		config.Lines += "agent app {\nsecret {env.APP}\ngrant *\ntrusted_backend\nattr domain=example.com\n}\n"
-		return harness.Start(b, config)
-	}
-	proxy, everyone := start(perUserRules), sendAs(func(n uint64) uint64 { return n % users })
+	// A shorter round would hold either a whole collection of so large a heap, or none.
+	defer func(usual time.Duration) { *roundTime = usual }(*roundTime)
+	*roundTime = max(*roundTime, 2*time.Second)
 
-	backend := firma(proxy, true).named("trusted backend")
-	for i := range backend.clients {
-		backend.clients[i] = proxy.Client(app).HTTP
-	}
-	drive(b, backend.under(everyone, ""), 32, func(done int) bool { return done < users/32 })
+	upstream, everyone := quietFake(b), sendAs(func(n uint64) uint64 { return n % users })
+	start := func(rules string) *harness.Proxy { return harness.Start(b, usersConfig(upstream, rules)) }
+	proxy := start(perUserRules)
+	forEveryone := asBackend(proxy).under(everyone, "")
+	drive(b, forEveryone, 32, func(done int) bool { return done < users/32 })
+	defer profile(b, proxy)()
 
 	var holders []contender
 	for user := range uint64(32) {
@@ -69,5 +85,5 @@ func BenchmarkManyUsers(b *testing.B) {
 	report(b, race(b, 32, bound,
 		firma(start(perAgentRules), true).named("rules per agent").under(everyone, ""),
 		firma(start(""), true).named("neither rule").under(everyone, ""),
-		backend.under(everyone, "")))
+		forEveryone))
 }

@@ -78,6 +78,9 @@ func (s *Server) Kill() {
 	}
 }
 
+// PID is that of the running server.
+func (s *Server) PID() int { return s.process.Pid }
+
 // Freeze stops the server with its connections open, until thaw is called.
 func (s *Server) Freeze() (thaw func()) {
 	testutil.Check(s.t, s.process.Signal(syscall.SIGSTOP))
