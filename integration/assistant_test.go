@@ -53,6 +53,7 @@ func TestAContactIsLearnedOnEveryEntryPoint(t *testing.T) {
 	t.Parallel()
 	proxy := harness.Start(t, harness.Config{Lines: assistantLines})
 	contact, batch := restResult(kimsContact), harness.Batch(harness.Read, findKim)
+	cut := strings.Replace(contact, `"person":{`, `"person":{"biography":"Hi \ud83d",`, 1)
 	for i, c := range []struct {
 		name, via string
 		call      harness.Call
@@ -65,6 +66,10 @@ func TestAContactIsLearnedOnEveryEntryPoint(t *testing.T) {
 		{"MCP", "MCP", findKim, jsonResponse(mcpResult(1, contact)).serve, wasSent},
 		{"a batch in a compressed stream", "MCP", batch,
 			eventResponse(mcpResult(1, batchResult(1, findKim.Slug, kimsContact))).serveGzipped, wasSent},
+		{"a cut emoji", "direct", findKim, jsonResponse(cut).serve, wasSent},
+		{"a cut emoji in MCP's text", "MCP", findKim, jsonResponse(mcpResult(1, cut)).serve, wasSent},
+		{"a cut emoji in MCP's message", "MCP", findKim,
+			jsonResponse(strings.Replace(mcpResult(1, cut), `\\ud83d`, `\ud83d`, 1)).serve, wasSent},
 
 		{"another tool", "direct", harness.Read, jsonResponse(contact).serve, wasAsked},
 		{"another child", "session", batch, jsonResponse(batchResult(0, findKim.Slug, kimsContact)).serve, wasAsked},

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/firma-composio/caddy-firma/integration/harness"
@@ -26,16 +27,31 @@ func approveRefused(t *testing.T, proxy *harness.Proxy, refused harness.Response
 
 func TestAContinuationUsesItsCallsApprovalOnce(t *testing.T) {
 	t.Parallel()
+	// Clients read all of these, though the proxy would refuse them in a request.
+	deep, wide := strings.Repeat("[", 200)+strings.Repeat("]", 200), "["+strings.Repeat("0,", 500_000)+"0]"
+	for name, extra := range map[string]string{
+		"plain": "", "a repeated key": `"a":1,"a":2,`, "a cut emoji": `"a":"\ud83d",`, "another type": `"result":1,`,
+		"deep": `"a":` + deep + ",", "wide": `"a":` + wide + ",",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			checkContinuations(t, extra)
+		})
+	}
+}
+
+// checkContinuations has the upstream ask for input with some extra members in its result.
+func checkContinuations(t *testing.T, extra string) {
 	const rpcCall = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s%s}}`
 	for name, route := range map[string]struct{ url, body, asks, continues string }{
 		"REST": {
 			sessionsPath + "/trs_demo/execute", `{"tool_slug":%q,"arguments":%s%s}`,
-			`{"result_type":"input_required","request_state":"s1"}`,
+			`{` + extra + `"result_type":"input_required","request_state":"s1"}`,
 			`,"request_state":"s1","input_responses":{"ok":{"action":"accept"}}`,
 		},
 		"MCP": {
 			harness.MCPURL, rpcCall,
-			`{"jsonrpc":"2.0","id":1,"result":{"resultType":"input_required","requestState":"s1"}}`,
+			`{"jsonrpc":"2.0","id":1,"result":{` + extra + `"resultType":"input_required","requestState":"s1"}}`,
 			`,"requestState":"s1","inputResponses":{"ok":{"action":"accept"}}`,
 		},
 	} {

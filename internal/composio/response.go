@@ -6,6 +6,7 @@ import (
 	"errors"
 	"regexp"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/firma-composio/caddy-firma/catalogs"
@@ -14,15 +15,19 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
-// parseResponse reads a response as clients do, who accept a text that is cut in the middle of an emoji.
-// The value is absent if the response is not JSON.
-func parseResponse(response []byte) jsontree.Value {
-	root, err := jsontree.Parse(response)
+// ParseResponse reads a response as clients do, who accept a text that is cut in the middle of an emoji.
+// The value is absent if the response is not JSON, repeats a key or is past the tree's bounds.
+func ParseResponse(tree *jsontree.Tree, response []byte) jsontree.Value {
+	root, err := tree.Parse(response, jsontree.DefaultDepth)
 	if errors.Is(err, jsontree.ErrBrokenCharacter) {
 		mended, _ := jsontext.AppendFormat(nil, response, mcp.Lenient) // it replaces what is invalid
-		root, _ = jsontree.Parse(mended)
+		root, _ = tree.Parse(mended, jsontree.DefaultDepth)
 	}
 	return root
+}
+
+func parseResponse(response []byte) jsontree.Value {
+	return ParseResponse(new(jsontree.Tree), response)
 }
 
 // ReadSession returns what a response says of a Tool Router session.
@@ -45,22 +50,33 @@ func DescribesMCPServer(response []byte) bool {
 	return bytes.Contains(response, []byte(`"mcp_url"`))
 }
 
+// textAt returns the string at a path of keys, or nothing. It has none of ParseResponse's
+// bounds, since a request state that only the client can read would not be tied to its call.
+func textAt(response []byte, path ...string) (text string) {
+	for _, key := range path {
+		var members map[string]jsontext.Value
+		if json.Unmarshal(response, &members, mcp.Lenient) != nil {
+			return ""
+		}
+		response = members[key]
+	}
+	_ = json.Unmarshal(response, &text, mcp.Lenient) // anything but a string leaves it empty
+	return text
+}
+
 // AsksForInput reports whether a tool call's response over REST asks for input in place of running the tool.
 func AsksForInput(response []byte) bool {
-	return bytes.Contains(response, []byte(mcp.InputRequired)) &&
-		parseResponse(response).Get("result_type").Text() == mcp.InputRequired
+	return bytes.Contains(response, []byte(mcp.InputRequired)) && textAt(response, "result_type") == mcp.InputRequired
 }
 
 // RequestState returns the state in an input_required result, over REST or MCP.
 func RequestState(response []byte) string {
-	root := parseResponse(response)
-	return cmp.Or(root.Get("request_state").Text(), root.Get("result").Get("requestState").Text())
+	return cmp.Or(textAt(response, "request_state"), textAt(response, "result", "requestState"))
 }
 
 // StartedAccount returns the id of the account in the response to the start of a sign-in, if it has one.
 func StartedAccount(response []byte) string {
-	root := parseResponse(response)
-	return cmp.Or(root.Get("connected_account_id").Text(), root.Get("id").Text())
+	return cmp.Or(textAt(response, "connected_account_id"), textAt(response, "id"))
 }
 
 // logIDForm keeps anything but an id from getting out of a response and into the log.

@@ -89,8 +89,7 @@ func (r *Reader) Read(ctx context.Context, message []byte) {
 	defer trees.Put(tree)
 	defer tree.Reset()
 	if r.rpcID != nil {
-		envelope, _ := tree.Parse(message, jsontree.DefaultDepth) // it is absent after an error
-		message = mcp.ResultText(r.rpcID, envelope)
+		message = mcp.ResultText(r.rpcID, composio.ParseResponse(tree, message))
 	}
 	mayTeach := slices.ContainsFunc(r.lessons, func(l lesson) bool { return l.MayBeIn(message) })
 	mayMention := r.reads && bytes.IndexByte(message, '@') >= 0
@@ -100,8 +99,7 @@ func (r *Reader) Read(ctx context.Context, message []byte) {
 	ctx, cancel := context.WithTimeout(ctx, learnTimeout)
 	defer cancel()
 	if mayTeach {
-		result, _ := tree.Parse(message, jsontree.DefaultDepth)
-		r.learn(ctx, result)
+		r.learn(ctx, composio.ParseResponse(tree, message))
 	}
 	if mayMention {
 		r.memory.noteMentions(ctx, r.agent, r.user, message)
