@@ -59,3 +59,25 @@ func TestAPolicyTestThatContainsItselfIsRefused(t *testing.T) {
 	p.WriteFile("loop.test.yaml", "version: 1\ncases:\n  - &again {steps: [*again]}\n")
 	wantPrinted(t, fmt.Sprintf("%.300s", p.Firma("policy", "test").Stderr), "loop.test.yaml", "contains itself")
 }
+
+func TestAliasesInAPolicyTestAreBounded(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, harness.Config{})
+	doubled := func(first, next string, times int) string {
+		text := "version: 1\ncases:\n  - " + first + "\n"
+		for i := range times {
+			text += fmt.Sprintf("  - "+next+"\n", i+1, i)
+		}
+		return text
+	}
+	const read = "call: GMAIL_FETCH_EMAILS, expect: allow"
+	for first, next := range map[string]string{
+		"&a0 {" + read + "}":                 "&a%d {steps: [*a%d, *a%[2]d]}",
+		"{" + read + ", args: &a0 {a: xyz}}": "{" + read + ", args: &a%d {a: *a%d, b: *a%[2]d}}",
+	} {
+		p.WriteFile("many.test.yaml", doubled(first, next, 5))
+		p.Firma("policy", "test").OK()
+		p.WriteFile("many.test.yaml", doubled(first, next, 100))
+		wantPrinted(t, p.Firma("policy", "test").Stderr, "many.test.yaml:", "more than 16 MiB")
+	}
+}

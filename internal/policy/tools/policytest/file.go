@@ -139,18 +139,22 @@ var (
 
 // Parse reads a test file. An error begins with its name and, where there is one, the line.
 func Parse(name, text string) (*File, error) {
+	var root yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	err := decoder.Decode(&root)
+	if err == nil || errors.Is(err, io.EOF) { // an empty file lacks its version
+		err = checkAliases(&root)
+	}
 	var version struct {
 		Version int `yaml:"version"`
 	}
-	if yaml.Unmarshal([]byte(text), &version) == nil && version.Version != Version {
+	if err == nil && root.Decode(&version) == nil && version.Version != Version {
 		return nil, fmt.Errorf("%s: this release reads test files that have the line `version: %d`", name, Version)
 	}
-	// Each UnmarshalYAML starts a decoder of its own, so none of them would notice a loop of aliases.
-	if err := yaml.Unmarshal([]byte(text), new(any)); err != nil && strings.HasSuffix(err.Error(), "contains itself") {
-		return nil, fmt.Errorf("%s: %s", name, yamlJargon.Replace(err.Error()))
+	file := new(File)
+	if err == nil {
+		err = root.Decode(file)
 	}
-	file, decoder := new(File), yaml.NewDecoder(strings.NewReader(text))
-	err := decoder.Decode(file)
 	switch {
 	case err == nil && !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF):
 		return nil, fmt.Errorf("%s: what follows --- would not be run: keep one document in a file", name)

@@ -25,7 +25,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		head + "  - {call: A, after: soon, expect: allow}":            `t:3: "soon" is not a length of time`,
 		head + "  - {call: A, at: noon, expect: allow}":               `t:3: "noon" is not a time`,
 		head + "  - {call: A, args: {a: 1, a: 2}, expect: allow}":     "t:3: jsontext: duplicate",
-		head + "  - {call: A, args: &a {a: *a}, expect: allow}":       "t: anchor 'a' value contains itself",
+		head + "  - {call: A, args: &a {a: *a}, expect: allow}":       `t:3: the anchor "a" contains itself`,
 		head + "  - call: A\n    args:\n      channel: #general\n":    "t:5: a value is missing",
 		head + "  - A":       "t:3: expected keys",
 		head + "\t- call: A": "indent with spaces",
