@@ -75,4 +75,7 @@ func TestExplainTakesABoundAgentsMCPSessionForItsOwn(t *testing.T) {
 	if err := json.Unmarshal([]byte(result.Stdout), &explained); err != nil || !explained.Sent {
 		t.Errorf("got %+v, %v", result, err)
 	}
+	// The header also chooses the route.
+	wantPrinted(t, proxy.Firma("policy", "explain", "-H", "Mcp-Session-Id: id.signature",
+		http.MethodGet, harness.Backend+"/api/v3/mcp/s1").Stdout, notItsUser)
 }

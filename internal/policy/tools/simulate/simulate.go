@@ -87,9 +87,6 @@ func (r *Simulation) Send(ctx context.Context, caller *identity.Capability, requ
 		Body: io.NopCloser(bytes.NewReader(request.Body)), ContentLength: int64(len(request.Body)),
 	}
 	netutil.StripHops(x.Request.Header, request.Header.Get("Upgrade") != "h2c")
-	if caller.User != "" { // only a proxy has the key that tells whose MCP session it is
-		x.Request.Header.Del(mcp.SessionHeader)
-	}
 
 	defer x.Body.Release()
 	r.store.session = request.Remembered
@@ -101,6 +98,9 @@ func (r *Simulation) Send(ctx context.Context, caller *identity.Capability, requ
 
 	// Requests come one at a time and none waits, so the first attempt decides.
 	r.engine.Decoder.Run(x)
+	if caller.User != "" { // only a proxy has the key that tells whose MCP session it is
+		x.Request.Header.Del(mcp.SessionHeader)
+	}
 	enforcer.Run(x)
 	admitter.Admit(x)
 	r.respond(x, enforcer.Memory, request.Result)
