@@ -58,10 +58,10 @@ func forwards(files []logFile, from int64, valid int) iter.Seq2[piece, error] {
 		for _, f := range files {
 			for from < f.size {
 				text, err := f.readBatches(buffers[0], from)
-				buffers = append(buffers[1:], text)
 				if len(text) == 0 && err == nil {
 					break // the file has shrunk since it was listed
 				}
+				buffers = append(buffers[1:], text)
 				if !yield(piece{f, from, text}, err) || err != nil {
 					return
 				}
