@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/firma-composio/caddy-firma/internal/approval"
+	"github.com/firma-composio/caddy-firma/internal/state"
 	"github.com/firma-composio/caddy-firma/modules/app"
 	"github.com/firma-composio/caddy-firma/modules/gate"
 )
@@ -49,15 +50,18 @@ func (c *composio) state() option {
 
 func (c *composio) tables() options {
 	lines := options{}
-	for name, bound := range c.gate.Tables.ByName() {
+	c.gate.Tables = state.Bounds{}
+	for name := range state.DefaultBounds {
 		parse := parseCount
-		if bound == &c.gate.Tables.Details {
+		if name == state.Details {
 			parse = parseSize[int]
 		}
 		lines[name] = option{usage: "PER_AGENT [TOTAL]", least: 1, most: 2, parse: func(args []string) (err error) {
+			var bound state.Bound
 			if bound.PerAgent, err = parse(args[0]); err == nil && len(args) == 2 {
 				bound.Total, err = parse(args[1])
 			}
+			c.gate.Tables[name] = bound
 			return cmp.Or(err, bound.Check())
 		}}
 	}

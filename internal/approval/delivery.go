@@ -29,7 +29,7 @@ const Sending audit.Result = "sending"
 
 // waiting has a record for each approval whose call is being held. Records
 // are renewed, so that those of a replica that has died lapse by themselves.
-var waiting = state.Table{Name: "approval_waiting", Bound: state.DefaultBounds.Approvals, OftenFull: true}
+var waiting = state.Table{Name: "approval_waiting", Bound: state.DefaultBounds["approvals"], OftenFull: true}
 
 const (
 	renewWaiting = 2 * time.Second

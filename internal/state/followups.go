@@ -9,8 +9,8 @@ import (
 
 // These tables tie a later request to the response that led to it.
 var (
-	signIns       = Table{Name: "sign_ins", Bound: DefaultBounds.SignIns}
-	continuations = Table{Name: "continuations", Bound: DefaultBounds.Continuations, Durable: true}
+	signIns       = Table{Name: "sign_ins", Bound: DefaultBounds["sign_ins"]}
+	continuations = Table{Name: "continuations", Bound: DefaultBounds["continuations"], Durable: true}
 )
 
 const (

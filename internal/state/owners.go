@@ -7,7 +7,7 @@ import (
 )
 
 // accountOwners holds the connected accounts that Composio has shown to be a user's.
-var accountOwners = Table{Name: "account_owners", Bound: DefaultBounds.Owners, Durable: true}
+var accountOwners = Table{Name: "account_owners", Bound: DefaultBounds["account_owners"], Durable: true}
 
 // ownerLifetime is how long that is believed. Another listing of the user's accounts then shows it again.
 const ownerLifetime = 90 * 24 * time.Hour

@@ -33,7 +33,7 @@ type Records interface {
 // A store that may have lost data empties every table but Blocks, so a missing record must never allow more.
 type Table struct {
 	Name string
-	// Bound is in records. The config replaces it if Bounds.OfRecords names the table.
+	// Bound is in records. The config replaces it if Bounds names the table.
 	Bound Bound
 	// OftenFull means that nothing is refused when the table is full, so that it is no cause for a warning.
 	OftenFull bool
@@ -54,7 +54,7 @@ func (t Table) Usage() fair.Usage {
 // so that a clock which jumps ahead and comes back lifts none.
 //
 // Only an operator adds a block, and that must never fail. So the bound says only when to drop the expired ones.
-var Blocks = Table{Name: "revocations", Bound: Bound{PerAgent: 100_000, Total: 200_000}, Durable: true}
+var Blocks = Table{Name: "revocations", Bound: Bound{PerAgent: 100_000, Total: 200_000}, OftenFull: true, Durable: true}
 
 // Record is one value in a Table.
 type Record struct {

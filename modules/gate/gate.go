@@ -33,7 +33,7 @@ type Handler struct {
 	StoreRaw json.RawMessage `json:"store,omitempty" caddy:"namespace=firma.state inline_key=module"`
 
 	// Tables bound the rows that the state keeps. Default: room for 100,000 end users under each agent.
-	Tables state.Bounds `json:"tables,omitzero"`
+	Tables state.Bounds `json:"tables,omitempty"`
 
 	// Approvals are the options of @step_up rules.
 	Approvals Approvals `json:"approvals,omitzero"`

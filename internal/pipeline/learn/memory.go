@@ -26,8 +26,8 @@ import (
 
 // Facts can loosen a rule, and marks can only tighten one. They are kept apart so that facts cannot crowd marks out.
 var (
-	facts = state.Table{Name: "learned", Bound: state.DefaultBounds.Learned}
-	marks = state.Table{Name: "learned_marks", Bound: state.DefaultBounds.Marks}
+	facts = state.Table{Name: "learned", Bound: state.DefaultBounds["learned"]}
+	marks = state.Table{Name: "learned_marks", Bound: state.DefaultBounds["learned_marks"]}
 )
 
 // How long things are kept.

@@ -12,7 +12,7 @@ import (
 )
 
 // visits has one record for each session, with the hosts that it has reached. It is durable, as a history is.
-var visits = state.Table{Name: "visited_hosts", Bound: state.DefaultBounds.Visits, Durable: true}
+var visits = state.Table{Name: "visited_hosts", Bound: state.DefaultBounds["visited_hosts"], Durable: true}
 
 // maxVisits bounds a record. Further hosts are action.Unknown.
 const maxVisits = 16

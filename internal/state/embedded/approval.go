@@ -8,8 +8,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
-// Approvals come at a person's pace and their table is small, so it is scanned and not indexed.
-
 // Ask implements state.Approvals.
 func (s *Store) Ask(_ context.Context, request state.Approval, maxPending int) (state.Approval, bool, error) {
 	lifetime, err := request.Lifetime()
@@ -27,22 +25,19 @@ func (s *Store) Ask(_ context.Context, request state.Approval, maxPending int) (
 
 func (s *Store) ask(request state.Approval, lifetime time.Duration, maxPending int) (state.Approval, bool, error) {
 	now := s.now()
-	key := digested{request.Agent, request.Digest}
-	if r := s.approvals.live(key, now); r != nil {
-		if r.value.Status == state.Pending && len(r.value.Details) == 0 {
-			if _, fits := s.load(&request, now); !fits {
-				return state.Approval{}, false, state.Full("details of approvals")
-			}
-			r.value.Details = slices.Clone(request.Details)
-			s.asked.charge(r.owner, 0, len(r.value.Details))
-		}
+	s.approvals.sweepSoon(now)
+	r := s.approvals.live(digested{request.Agent, request.Digest}, now)
+	switch {
+	case r != nil && (r.value.Status != state.Pending || len(r.value.Details) > 0):
 		return r.value, false, nil
-	}
-	switch pending, fits := s.load(&request, now); {
-	case pending >= maxPending:
+	case r == nil && s.asked.pending.owned[request.Agent] >= maxPending:
 		return state.Approval{}, false, state.ErrTooManyPending
-	case !fits:
+	case !s.asked.details.fits(request.Agent, len(request.Details)):
 		return state.Approval{}, false, state.Full("details of approvals")
+	case r != nil: // a restart dropped its details
+		r.value.Details = slices.Clone(request.Details)
+		s.asked.details.charge(r.owner, len(r.value.Details))
+		return r.value, false, nil
 	}
 	if err := s.approvals.room(request.Agent, 1, now); err != nil {
 		return state.Approval{}, false, err
@@ -55,13 +50,6 @@ func (s *Store) ask(request state.Approval, lifetime time.Duration, maxPending i
 	}
 	s.putApproval(filed)
 	return filed, true, nil
-}
-
-// load counts the pending approvals of a request's agent, and reports whether there is room for its details.
-func (s *Store) load(request *state.Approval, now int64) (pending int, fits bool) {
-	s.approvals.sweepSoon(now)
-	own, more := s.asked.loads[request.Agent], len(request.Details)
-	return own.pending, own.details+more <= s.detailsBound.PerAgent && s.asked.details+more <= s.detailsBound.Total
 }
 
 func (s *Store) putApproval(a state.Approval) {

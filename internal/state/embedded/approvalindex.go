@@ -4,10 +4,9 @@ import "github.com/firma-composio/caddy-firma/internal/state"
 
 // approvalIndex follows the table of approvals, so that no request has to scan it.
 type approvalIndex struct {
-	byID  map[string]indexedApproval
-	loads map[string]approvalLoad // by agent
-	// details is the size of all agents' details.
-	details int
+	byID map[string]indexedApproval
+	// These count the approvals that are pending, and the size of their details.
+	pending, details *quota
 }
 
 type indexedApproval struct {
@@ -16,17 +15,9 @@ type indexedApproval struct {
 	dropped chan struct{}
 }
 
-type approvalLoad struct{ pending, details int }
-
-func newApprovalIndex() approvalIndex {
-	return approvalIndex{byID: map[string]indexedApproval{}, loads: map[string]approvalLoad{}}
-}
-
 func (i *approvalIndex) add(r *row[state.Approval]) {
 	i.byID[r.value.ID] = indexedApproval{r, make(chan struct{})}
-	if r.value.Status == state.Pending {
-		i.charge(r.owner, 1, len(r.value.Details))
-	}
+	i.charge(r, 1)
 }
 
 func (i *approvalIndex) drop(r *row[state.Approval]) {
@@ -34,15 +25,12 @@ func (i *approvalIndex) drop(r *row[state.Approval]) {
 		close(indexed.dropped)
 		delete(i.byID, r.value.ID)
 	}
-	if r.value.Status == state.Pending {
-		i.charge(r.owner, -1, -len(r.value.Details))
-	}
+	i.charge(r, -1)
 }
 
-func (i *approvalIndex) charge(agent string, pending, details int) {
-	load := i.loads[agent]
-	i.loads[agent] = approvalLoad{load.pending + pending, load.details + details}
-	if i.details += details; i.loads[agent].pending == 0 {
-		delete(i.loads, agent)
+func (i *approvalIndex) charge(r *row[state.Approval], sign int) {
+	if r.value.Status == state.Pending {
+		i.pending.charge(r.owner, sign)
+		i.details.charge(r.owner, sign*len(r.value.Details))
 	}
 }

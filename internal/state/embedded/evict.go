@@ -11,8 +11,8 @@ import (
 // has most. An agent that has only used up its own share never costs another one a session.
 func (s *Store) makeRoomForSession(agent string) {
 	t := &s.sessions
-	isFull := len(t.rows) >= t.bound.Total
-	if !isFull && t.owned[agent] < t.bound.PerAgent {
+	isFull := len(t.rows) >= t.Bound.Total
+	if !isFull && t.owned[agent] < t.Bound.PerAgent {
 		return
 	}
 	var victim string

@@ -121,7 +121,7 @@ func (s *Store) snapshot(buffer []byte) []byte {
 	}
 	for name, t := range s.tables {
 		for key, r := range t.rows {
-			if t.durable {
+			if t.Durable {
 				w.record(name, key, r)
 			}
 		}

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,27 +12,17 @@ import (
 )
 
 // recordTable holds the records of one state.Table.
-type recordTable struct {
-	table[string, []byte]
-	durable, oftenFull bool
-	// configured means that the bound is the config's.
-	configured bool
-}
+type recordTable = table[string, []byte]
 
-func (s *Store) tableNamed(name string) *recordTable {
-	if s.tables[name] == nil {
-		s.tables[name] = &recordTable{table: newTable[string, []byte](name, state.Bound{})}
-	}
-	return s.tables[name]
-}
-
-// recordsOf returns a table's records, under its current description.
+// recordsOf returns a table's records. A bound that the config has set stays.
 func (s *Store) recordsOf(described state.Table) *recordTable {
-	t := s.tableNamed(described.Name)
-	if !t.configured {
-		t.bound = described.Bound
+	t := s.tables[described.Name]
+	if t == nil {
+		t = new(newTable[string, []byte](s.quotaNamed(described.Name)))
+		s.tables[described.Name] = t
 	}
-	t.durable, t.oftenFull = described.Durable, described.OftenFull
+	t.Bound, t.Durable = cmp.Or(t.Bound, described.Bound), described.Durable
+	t.OftenFull = t.OftenFull || described.OftenFull // the journal does not say
 	return t
 }
 
@@ -90,7 +81,7 @@ func (s *Store) Delete(_ context.Context, table state.Table, key string) error {
 func (s *Store) Get(_ context.Context, table state.Table, keys ...string) ([]state.Record, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.recordsOf(table).get(keys, s.now()), nil
+	return get(s.recordsOf(table), keys, s.now()), nil
 }
 
 // List implements state.Records.
@@ -98,10 +89,10 @@ func (s *Store) List(_ context.Context, table state.Table) ([]state.Record, erro
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.recordsOf(table)
-	return t.get(slices.Collect(maps.Keys(t.rows)), s.now()), nil
+	return get(t, slices.Collect(maps.Keys(t.rows)), s.now()), nil
 }
 
-func (t *recordTable) get(keys []string, now int64) (found []state.Record) {
+func get(t *recordTable, keys []string, now int64) (found []state.Record) {
 	for _, key := range keys {
 		if r := t.live(key, now); r != nil {
 			found = append(found, recordOf(key, r))

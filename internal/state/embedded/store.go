@@ -37,24 +37,26 @@ type Store struct {
 
 	unlogged []named // histories whose counts the journal lacks
 	// grown remembers the small sets of histories.
-	grown        map[growth]*action.Seen
-	detailsBound state.Bound
-	asked        approvalIndex
+	grown  map[growth]*action.Seen
+	quotas map[string]*quota // by name
+	asked  approvalIndex
 }
 
 var _ state.Store = (*Store)(nil)
 
 func newStore(bounds state.Bounds, now func() int64) *Store {
 	s := &Store{
-		now: now, stop: make(chan struct{}), asked: newApprovalIndex(), detailsBound: bounds.Details,
-		histories: newTable[named, history]("histories", bounds.Histories),
-		limits:    newTable[named, window]("limits", bounds.Limits),
-		writes:    newTable[digested, write]("unanswered writes", bounds.Writes),
-		sessions:  newTable[string, session]("remembered sessions", bounds.Sessions),
-		rebinds:   newTable[string, rebinding]("session updates", bounds.Rebinds),
-		approvals: newTable[digested, state.Approval]("approvals", bounds.Approvals),
-		tables:    map[string]*recordTable{}, grown: map[growth]*action.Seen{},
+		now: now, stop: make(chan struct{}),
+		tables: map[string]*recordTable{}, grown: map[growth]*action.Seen{}, quotas: map[string]*quota{},
 	}
+	s.SetBounds(bounds)
+	s.histories = newTable[named, history](s.quotas["histories"])
+	s.limits = newTable[named, window](s.quotas["limits"])
+	s.writes = newTable[digested, write](s.quotas["writes"])
+	s.sessions = newTable[string, session](s.quotas["sessions"])
+	s.rebinds = newTable[string, rebinding](s.quotas["session_updates"])
+	s.approvals = newTable[digested, state.Approval](s.quotas["approvals"])
+	s.asked = approvalIndex{map[string]indexedApproval{}, &quota{owned: map[string]int{}}, s.quotas[state.Details]}
 	s.tryWrite = func() error {
 		_ = s.journal.Write()
 		return nil

@@ -39,19 +39,17 @@ type row[V any] struct {
 
 // table is a bounded map of rows.
 type table[K comparable, V any] struct {
-	what  string
-	bound state.Bound
-	rows  map[K]*row[V]
+	*quota
+	rows map[K]*row[V]
 	// free rows are made in blocks, which the garbage collector marks far faster than single rows.
 	free  []*row[V]
-	owned map[string]int
 	swept int64
 	// dropped, if set, is told of each row that leaves the table.
 	dropped func(*row[V])
 }
 
-func newTable[K comparable, V any](what string, bound state.Bound) table[K, V] {
-	return table[K, V]{what: what, bound: bound, rows: map[K]*row[V]{}, owned: map[string]int{}}
+func newTable[K comparable, V any](q *quota) table[K, V] {
+	return table[K, V]{quota: q, rows: map[K]*row[V]{}}
 }
 
 // live returns the row at key, or nil if there is none or it has expired.
@@ -64,15 +62,14 @@ func (t *table[K, V]) live(key K, now int64) *row[V] {
 
 // room reports whether owner may have so many more rows.
 func (t *table[K, V]) room(owner string, more int, now int64) error {
-	fits := func() bool { return t.owned[owner]+more <= t.bound.PerAgent && len(t.rows)+more <= t.bound.Total }
-	if more == 0 || fits() {
+	if more == 0 || t.fits(owner, more) {
 		return nil
 	}
 	t.sweepSoon(now)
-	if fits() {
+	if t.fits(owner, more) {
 		return nil
 	}
-	return state.Full(t.what)
+	return state.Full(t.Name)
 }
 
 const maxBlock = 1024
@@ -90,7 +87,7 @@ func (t *table[K, V]) add(key K, owner string, expires int64) *row[V] {
 	t.free = t.free[:len(t.free)-1]
 	*r = row[V]{owner: owner, expires: expires}
 	t.rows[key] = r
-	t.owned[owner]++
+	t.charge(owner, 1)
 	return r
 }
 
@@ -112,9 +109,7 @@ func (t *table[K, V]) drop(key K) {
 	if t.dropped != nil {
 		t.dropped(r)
 	}
-	if t.owned[r.owner]--; t.owned[r.owner] == 0 {
-		delete(t.owned, r.owner)
-	}
+	t.charge(r.owner, -1)
 	*r = row[V]{}
 	t.free = append(t.free, r)
 }

@@ -1,6 +1,7 @@
 package shared
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -58,9 +59,7 @@ func (s *Store) Put(ctx context.Context, table state.Table, r state.Record) erro
 	if err := r.Check(); err != nil {
 		return err
 	}
-	if bound := s.bounds.Load().OfRecords()[table.Name]; bound != nil {
-		table.Bound = *bound
-	}
+	table.Bound = cmp.Or((*s.bounds.Load())[table.Name], table.Bound)
 	s.tables.Store(table.Name, table)
 	return s.change(ctx, "put", table, recordArgs{
 		Record: record{Key: r.Key, Owner: r.Owner, Value: r.Value}, Lasts: s.until(r.Expires),

@@ -20,6 +20,13 @@ import (
 //go:embed lua/*.lua
 var luaFiles embed.FS
 
+// scriptTables lists the script's own tables under the name of their bound. The first of each shows its usage.
+var scriptTables = map[string][]string{
+	"histories": {"histories"}, "limits": {"limits"}, "writes": {"writes", "holds", "unsent"},
+	"sessions": {"sessions"}, "session_updates": {"rebinds"},
+	"approvals": {"approvals", "ids", "pending"}, state.Details: {"details"},
+}
+
 // newScript joins the script's files, after the constants that they share with this package.
 func newScript(b state.Bounds) *redis.Script {
 	var source strings.Builder
@@ -44,18 +51,11 @@ func newScript(b state.Bounds) *redis.Script {
 		"writeLost": int64(state.WriteLost), "writeInFlight": int64(state.WriteInFlight),
 		"limitReached": int64(state.LimitReached), "notApproved": int64(state.NotApproved),
 	})
-	bound := func(bound state.Bound, tables ...string) {
-		for _, table := range tables {
-			fmt.Fprintf(&source, "bounds.%s = {%d, %d}\n", table, bound.PerAgent, bound.Total)
+	for _, name := range slices.Sorted(maps.Keys(scriptTables)) {
+		for _, table := range scriptTables[name] {
+			fmt.Fprintf(&source, "bounds.%s = {%d, %d}\n", table, b[name].PerAgent, b[name].Total)
 		}
 	}
-	bound(b.Histories, "histories")
-	bound(b.Limits, "limits")
-	bound(b.Writes, "writes", "holds", "unsent")
-	bound(b.Sessions, "sessions")
-	bound(b.Rebinds, "rebinds")
-	bound(b.Approvals, "approvals", "ids", "pending")
-	bound(b.Details, "details")
 	names, _ := fs.Glob(luaFiles, "lua/*.lua") // compiled in: neither this nor reading can fail
 	for _, name := range names {
 		text, _ := luaFiles.ReadFile(name)

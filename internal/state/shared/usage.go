@@ -19,21 +19,18 @@ func (s *Store) SetBounds(bounds state.Bounds) {
 
 // Usage implements state.Bounded.
 func (s *Store) Usage(ctx context.Context) ([]fair.Usage, error) {
-	b := s.bounds.Load()
-	tables := map[string]fair.Usage{
-		"histories": b.Histories.Usage("histories"), "limits": b.Limits.Usage("limits"),
-		"writes": b.Writes.Usage("writes"), "sessions": b.Sessions.Usage("sessions"),
-		"rebinds": b.Rebinds.Usage("session_updates"), "approvals": b.Approvals.Usage("approvals"),
-		"details": b.Details.Usage("approval_details"),
-	}
+	tables := map[string]fair.Usage{state.Blocks.Name: state.Blocks.Usage()}
 	for _, value := range s.tables.Range {
 		table := value.(state.Table)
 		tables[nameOf(table)] = table.Usage()
 	}
-	for name, bound := range b.OfRecords() {
-		tables[nameOf(state.Table{Name: name})] = bound.Usage(name)
+	for name, bound := range *s.bounds.Load() {
+		key := nameOf(state.Table{Name: name})
+		if own := scriptTables[name]; own != nil {
+			key = own[0]
+		}
+		tables[key] = bound.Usage(name)
 	}
-	tables[state.Blocks.Name] = fair.Usage{Name: state.Blocks.Name}
 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

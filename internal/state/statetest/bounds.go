@@ -1,6 +1,7 @@
 package statetest
 
 import (
+	"maps"
 	"strconv"
 	"testing"
 	"time"
@@ -9,28 +10,25 @@ import (
 )
 
 // fillers each take one new row of a table, named by the agent and a text.
-var fillers = map[string]struct {
-	bound func(*state.Bounds) *state.Bound
-	take  func(c *Client, agent, name string) error
-}{
-	"histories": {func(b *state.Bounds) *state.Bound { return &b.Histories }, func(c *Client, agent, name string) error {
+var fillers = map[string]func(c *Client, agent, name string) error{
+	"histories": func(c *Client, agent, name string) error {
 		change := Watched(Read("a"))
 		change.Subject.Session = name
 		return c.try(agent, change)
-	}},
-	"limits": {func(b *state.Bounds) *state.Bound { return &b.Limits }, func(c *Client, agent, name string) error {
+	},
+	"limits": func(c *Client, agent, name string) error {
 		change := Limited(1, 5)
 		change.Spend[0].Limit.Key = name
 		return c.try(agent, change)
-	}},
-	"writes": {func(b *state.Bounds) *state.Bound { return &b.Writes }, func(c *Client, agent, name string) error {
+	},
+	"writes": func(c *Client, agent, name string) error {
 		return c.try(agent, Write(name))
-	}},
-	"rebinds": {func(b *state.Bounds) *state.Bound { return &b.Rebinds }, func(c *Client, agent, name string) error {
+	},
+	"session_updates": func(c *Client, agent, name string) error {
 		return c.try(agent, state.Change{Subject: state.Subject{ComposioSession: agent + name}, Rebinds: true})
-	}},
-	"approvals": {func(b *state.Bounds) *state.Bound { return &b.Approvals }, askOneByte},
-	"details":   {func(b *state.Bounds) *state.Bound { return &b.Details }, askOneByte},
+	},
+	"approvals":   askOneByte,
+	state.Details: askOneByte,
 }
 
 func askOneByte(c *Client, agent, name string) error {
@@ -50,11 +48,11 @@ func (c *Client) try(agent string, change state.Change) error {
 func testBounds(t *testing.T, deploy func(*testing.T, state.Bounds) Deployment) {
 	for name, filler := range fillers {
 		t.Run(name, func(t *testing.T) {
-			bounds := state.DefaultBounds
-			*filler.bound(&bounds) = state.Bound{PerAgent: 2, Total: 3}
+			bounds := maps.Clone(state.DefaultBounds)
+			bounds[name] = state.Bound{PerAgent: 2, Total: 3}
 			c := newClient(t, deploy(t, bounds))
 			for round := range 2 {
-				take := func(agent, name string) error { return filler.take(c, agent, name+strconv.Itoa(round)) }
+				take := func(agent, name string) error { return filler(c, agent, name+strconv.Itoa(round)) }
 				c.Must(take("greedy", "a"))
 				c.Must(take("greedy", "b"))
 				c.Is(take("greedy", "c"), state.ErrFull)
@@ -65,8 +63,8 @@ func testBounds(t *testing.T, deploy func(*testing.T, state.Bounds) Deployment) 
 		})
 	}
 	t.Run("sessions", func(t *testing.T) {
-		bounds := state.DefaultBounds
-		bounds.Sessions = state.Bound{PerAgent: 2, Total: 3}
+		bounds := maps.Clone(state.DefaultBounds)
+		bounds["sessions"] = state.Bound{PerAgent: 2, Total: 3}
 		c := newClient(t, deploy(t, bounds))
 		learn := func(agent, id string, session *state.Session) {
 			receipt := c.Expect(state.NoConflict, as(agent, state.Change{}))

@@ -8,7 +8,7 @@ import (
 )
 
 // Notes is a table of records.
-var Notes = state.Table{Name: "histories", Bound: state.Bound{PerAgent: 2, Total: 3}, Durable: true}
+var Notes = state.Table{Name: "notes", Bound: state.Bound{PerAgent: 2, Total: 3}, Durable: true}
 
 // Note is a record that lasts an hour.
 func Note(owner, key string) state.Record {
