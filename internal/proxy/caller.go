@@ -67,3 +67,14 @@ func (c *caller) identify(stack *Stack, now time.Time) (*identity.Capability, *a
 	}
 	return known.capability, known.refusal
 }
+
+// verify is identify for where no gate follows. If the store is away, it is the gate that refuses each request.
+func (c *caller) verify(stack *Stack) (*identity.Capability, *action.Refusal) {
+	who, refusal := c.identify(stack, time.Now())
+	if who != nil && who.TokenID != "" {
+		if _, revoked := stack.Store.Blocked(who.TokenID); revoked {
+			return nil, gate.Revoked
+		}
+	}
+	return who, refusal
+}

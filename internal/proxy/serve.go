@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/dispatch"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
-	"github.com/firma-composio/caddy-firma/internal/pipeline/gate"
 	"github.com/firma-composio/caddy-firma/internal/proxy/hosts"
 	"github.com/firma-composio/caddy-firma/internal/proxy/netutil"
 )
@@ -78,25 +78,18 @@ func (s *Server) intercept(w http.ResponseWriter, r *http.Request, from *caller,
 	if stack == nil {
 		return false
 	}
-	who, refusal := from.identify(stack, time.Now())
+	who, refusal := from.verify(stack)
 	opens := stack.Hosts.Intercepts(request.target.Host)
-	if opens && who != nil && who.TokenID != "" {
-		// If the store is away, each request inside is refused, where the client can read why.
-		if _, revoked := stack.Store.Blocked(who.TokenID); revoked {
-			refusal = gate.Revoked
-		}
-	}
 	stack.release()
-
-	var closed func()
-	if opens && refusal == nil {
-		closed, refusal = s.admitTunnel(who)
+	if request.fault = refusal; refusal != nil || !opens {
+		return false
 	}
-	request.fault = refusal
-	if opens && refusal == nil {
-		s.open(w, r, &tunnel{from: from, target: request.target, closed: closed}, stack)
+	t := &tunnel{from: from, target: request.target}
+	if t.closed, request.fault = s.admitTunnel(who); request.fault != nil {
+		return false
 	}
-	return opens && refusal == nil
+	s.open(w, r, t, stack)
+	return true
 }
 
 // run takes one request through the stack in force.
@@ -123,24 +116,29 @@ func (s *Server) run(w http.ResponseWriter, r *http.Request, from *caller, reque
 		return
 	}
 	defer func() { stack.release() }()
-	who, _ := from.identify(stack, x.Started)
+	who, refusal := from.identify(stack, x.Started)
 	request.fault = cmp.Or(s.track(x, from, who), request.fault)
 	defer s.untrack(x)
-	if request.fault == overShare {
-		reportOverShare(stack, who)
+	if request.fault == overShare && who != nil {
+		stack.Report(
+			fmt.Errorf("agent %s is refused for being over its share of max_connections or max_requests", who.Agent))
 	}
 	x.Refusals = s.refusals
 
 	// Judge and commit. If the state has moved, or a wait for a person or a twin has ended, the gate
 	// stops short of the log, and the request is judged again from the start by the config now in force.
 	for {
-		s.prepare(x, stack, from, request.fault)
+		s.prepare(x, stack, who, cmp.Or(refusal, request.faultUnder(stack)))
 		stack.Serve(x)
 		if !x.Again {
 			break
 		}
 		x.Restart()
-		stack = s.renew(stack)
+		if next := s.acquire(); next != nil { // with none in force, the request ends in its own
+			stack.release()
+			stack = next
+		}
+		who, refusal = from.identify(stack, time.Now())
 	}
 	if x.Broken {
 		panic(http.ErrAbortHandler)
@@ -151,13 +149,17 @@ var stopped = &action.Refusal{
 	Code: action.Overloaded, Why: "the proxy is starting or stopping", Fix: "try again shortly",
 }
 
-// prepare identifies the caller, and refuses what the stack need not judge.
-func (s *Server) prepare(x *exchange.Exchange, stack *Stack, from *caller, fault *action.Refusal) {
-	if fault != overShare && x.Gateway != "" && !stack.Hosts.IsProtected(x.Target.Host) {
-		fault = notComposios
+// faultUnder adds the fault that depends on the config.
+func (a *arrival) faultUnder(stack *Stack) *action.Refusal {
+	if a.fault != overShare && a.gateway != "" && !stack.Hosts.IsProtected(a.target.Host) {
+		return notComposios
 	}
-	who, refusal := from.identify(stack, time.Now())
-	switch refusal = cmp.Or(refusal, fault); {
+	return a.fault
+}
+
+// prepare names the caller, and refuses what the stack need not judge.
+func (s *Server) prepare(x *exchange.Exchange, stack *Stack, who *identity.Capability, refusal *action.Refusal) {
+	switch {
 	case refusal == overShare:
 		// It is unread and only counted, since it could be neither slowed nor listed without holding a place.
 	case refusal == notProxied, refusal != nil && refusal.Code == action.Unauthenticated:
@@ -174,38 +176,6 @@ func (s *Server) prepare(x *exchange.Exchange, stack *Stack, from *caller, fault
 	if x.Kind == exchange.Intercepted && x.Gateway == "" && !stack.Hosts.Intercepts(x.Target.Host) {
 		x.Header().Set("Connection", "close") // since a reload, the client's next connection would be a tunnel
 	}
-}
-
-// renew exchanges a stack for the one in force. With none in force, the request ends in its own.
-func (s *Server) renew(old *Stack) *Stack {
-	stack := s.acquire()
-	if stack == nil {
-		return old
-	}
-	old.release()
-	return stack
-}
-
-// underWay is whose an exchange is, for the sweep, which must not read that from the exchange.
-type underWay struct {
-	from *caller
-	place
-}
-
-func (s *Server) track(x *exchange.Exchange, from *caller, who *identity.Capability) *action.Refusal {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	taken, refusal := s.takePlace(who, x.Kind)
-	s.active[x] = underWay{from, taken}
-	x.Light = s.requests.IsLight(taken.agent)
-	return refusal
-}
-
-func (s *Server) untrack(x *exchange.Exchange) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.active[x].give()
-	delete(s.active, x)
 }
 
 // pathAndQuery returns the request's target as it was written, less any scheme and host.

@@ -21,8 +21,7 @@ import (
 type Server struct {
 	current atomic.Pointer[Stack]
 	// ready is closed by the first Switch.
-	ready     chan struct{}
-	readyOnce sync.Once
+	ready chan struct{}
 
 	tls *tls.Config
 
@@ -63,11 +62,11 @@ func (s *Server) Switch(stack *Stack) {
 	}
 	s.setLimits(stack.Limits)
 	s.mu.Unlock()
-	s.current.Store(stack)
-	s.readyOnce.Do(func() {
+	if s.current.Swap(stack) == nil {
 		close(s.ready)
-		go s.sweep()
-	})
+		go s.every(sweepEvery, s.sweep)
+		go s.every(recheckEvery, s.recheck)
+	}
 }
 
 // acquire returns the stack in force, to be released, or nil if there is none.
@@ -136,13 +135,11 @@ func (s *Server) CutAtStop(conn io.Closer) (undo func() bool) {
 func (s *Server) awaitNone(ctx context.Context, counts func(*exchange.Exchange) bool) {
 	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
 		left := 0
-		s.mu.Lock()
-		for x := range s.active {
+		for x := range s.exchanges {
 			if counts(x) {
 				left++
 			}
 		}
-		s.mu.Unlock()
 		if left == 0 {
 			return
 		}

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"container/list"
-	"fmt"
 	"net"
 	"net/http"
 	"sync"
@@ -25,6 +24,8 @@ type Limits struct {
 	MaxRefusals int `json:"max_refusals,omitempty"`
 }
 
+func (l Limits) connections() int { return positiveOr(l.MaxConnections, 20_000) }
+
 func positiveOr(value, fallback int) int {
 	if value > 0 {
 		return min(value, 1<<30)
@@ -34,10 +35,9 @@ func positiveOr(value, fallback int) int {
 
 // setLimits needs s.mu.
 func (s *Server) setLimits(limits Limits) {
-	s.connections.Total = int64(positiveOr(limits.MaxConnections, 20_000))
+	s.connections.Total = int64(limits.connections())
 	s.requests.Total = int64(positiveOr(limits.MaxRequests, 20_000))
 	s.refusals.SetRate(positiveOr(limits.MaxRefusals, 1000))
-	s.idle.setBound(int(s.connections.Total))
 }
 
 // Usage reports on the connections and the requests.
@@ -83,6 +83,28 @@ func (p place) give() {
 	}
 }
 
+// underWay is whose an exchange is, for the sweep, which must not read that from the exchange.
+type underWay struct {
+	from *caller
+	place
+}
+
+func (s *Server) track(x *exchange.Exchange, from *caller, who *identity.Capability) *action.Refusal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	taken, refusal := s.takePlace(who, x.Kind)
+	s.active[x] = underWay{from, taken}
+	x.Light = s.requests.IsLight(taken.agent)
+	return refusal
+}
+
+func (s *Server) untrack(x *exchange.Exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.active[x].give()
+	delete(s.active, x)
+}
+
 // admitTunnel takes a place for a tunnel that is to be opened, and returns what gives it back.
 func (s *Server) admitTunnel(who *identity.Capability) (closed func(), refusal *action.Refusal) {
 	s.mu.Lock()
@@ -95,26 +117,12 @@ func (s *Server) admitTunnel(who *identity.Capability) (closed func(), refusal *
 	}), refusal
 }
 
-func reportOverShare(stack *Stack, who *identity.Capability) {
-	if who != nil {
-		stack.Report(
-			fmt.Errorf("agent %s is refused for being over its share of max_connections or max_requests", who.Agent))
-	}
-}
-
 // idleConns are the listener's connections that have no request under way, and so belong to no agent.
 // Past the bound the oldest is closed, so that those which only wait cannot keep a new one out.
 type idleConns struct {
 	mu     sync.Mutex
-	bound  int
 	order  list.List
 	places map[net.Conn]*list.Element
-}
-
-func (c *idleConns) setBound(bound int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.bound = bound
 }
 
 // ConnState must be installed as the listener's http.Server.ConnState.
@@ -130,7 +138,7 @@ func (s *Server) ConnState(conn net.Conn, state http.ConnState) {
 		return
 	}
 	c.places[conn] = c.order.PushBack(conn)
-	if c.bound > 0 && c.order.Len() > c.bound {
+	if stack := s.current.Load(); stack != nil && c.order.Len() > stack.Limits.connections() {
 		oldest := c.order.Remove(c.order.Front()).(net.Conn)
 		delete(c.places, oldest)
 		go oldest.Close() // TLS may wait to send its last alert

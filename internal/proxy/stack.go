@@ -33,34 +33,24 @@ type Stack struct {
 	// Released is called once the stack is retired and its last request has ended.
 	Released func()
 
-	// users counts the requests under way. Retiring the stack subtracts the constant retired,
-	// so the value -retired means that it is retired and idle.
+	// users counts the requests under way. Retiring the stack subtracts one, so -1 means retired and idle.
 	users atomic.Int64
 }
 
-const retired = 1 << 40
-
 func (s *Stack) acquire() bool {
-	for {
-		users := s.users.Load()
-		if users == -retired {
-			return false
-		}
+	for users := s.users.Load(); users >= 0; users = s.users.Load() {
 		if s.users.CompareAndSwap(users, users+1) {
 			return true
 		}
 	}
+	return false
 }
 
 func (s *Stack) release() {
-	if s.users.Add(-1) == -retired {
+	if s.users.Add(-1) == -1 {
 		s.Released()
 	}
 }
 
 // Retire is called once, when the stack's config is gone.
-func (s *Stack) Retire() {
-	if s.users.Add(-retired) == -retired {
-		s.Released()
-	}
-}
+func (s *Stack) Retire() { s.release() }

@@ -2,17 +2,18 @@ package proxy
 
 import (
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 	"github.com/firma-composio/caddy-firma/internal/proxy/fair"
+	"github.com/firma-composio/caddy-firma/internal/state"
 	"github.com/firma-composio/caddy-firma/internal/upstream"
 )
 
 const (
-	sweepEvery = 100 * time.Millisecond
-	// Callers of tunnels and streams are checked again every so many sweeps.
-	recheckEvery = 10
+	sweepEvery   = 100 * time.Millisecond
+	recheckEvery = time.Second
 	// unreadAfter is how long a write to a client may wait before its response counts as unread.
 	unreadAfter = 500 * time.Millisecond
 )
@@ -23,85 +24,69 @@ var (
 	errUnwanted = errors.New("the caller's credential is no longer valid")
 )
 
-// sweep ends exchanges that have stalled or piled up, and tunnels
-// and streams that are paused or have lost their credential.
-func (s *Server) sweep() {
-	ticker := time.NewTicker(sweepEvery)
-	defer ticker.Stop()
-	rechecked := make(chan struct{}, 1)
-	for tick := 1; ; tick++ {
+// every repeats work until the server stops.
+func (s *Server) every(interval time.Duration, work func(now time.Time)) {
+	for ticks := time.Tick(interval); ; {
 		select {
 		case <-s.stopping.Done():
 			return
-		case now := <-ticker.C:
-			s.abort(errSilent, func(x *exchange.Exchange, _ underWay) bool { return x.Overdue(now) })
-			s.endPaused()
-			s.endUnread(now)
-		}
-		if tick%recheckEvery != 0 {
-			continue
-		}
-		s.refusals.Sweep(time.Now())
-		select {
-		case rechecked <- struct{}{}: // on its own, since a shared store can be slow to answer
-			go func() {
-				s.recheck()
-				<-rechecked
-			}()
-		default:
+		case now := <-ticks:
+			work(now)
 		}
 	}
 }
 
-func (s *Server) abort(cause error, when func(*exchange.Exchange, underWay) bool) {
+// exchanges yields those under way, with s.mu held.
+func (s *Server) exchanges(yield func(*exchange.Exchange, underWay) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for x, u := range s.active {
-		if when(x, u) {
-			x.Abort(cause)
-		}
-	}
+	maps.All(s.active)(yield)
 }
 
-func (s *Server) endPaused() {
-	stack := s.acquire()
-	if stack == nil {
-		return
+// sweep ends exchanges that have stalled or piled up, and tunnels and streams that are paused.
+func (s *Server) sweep(now time.Time) {
+	var stops *state.Stops
+	if stack := s.acquire(); stack != nil {
+		stops = stack.Store.Stops()
+		stack.release()
 	}
-	defer stack.release()
-	if stops := stack.Store.Stops(); stops.HasPauses() {
-		s.abort(exchange.ErrPaused, func(x *exchange.Exchange, _ underWay) bool { return x.IsPaused(stops) })
-	}
-}
-
-// endUnread shares out the memory in which responses pile up while their clients do not read.
-func (s *Server) endUnread(now time.Time) {
+	// Agents share the memory in which responses pile up while their clients do not read.
 	room := fair.Shares{Total: s.current.Load().MaxUnread}
-	s.abort(errUnread, func(x *exchange.Exchange, u underWay) bool {
-		return x.UnreadFor(now) > unreadAfter && !room.Take(u.agent, upstream.StreamWindow)
-	})
+	for x, u := range s.exchanges {
+		switch {
+		case x.Overdue(now):
+			x.Abort(errSilent)
+		case stops.HasPauses() && x.IsPaused(stops):
+			x.Abort(exchange.ErrPaused)
+		case x.UnreadFor(now) > unreadAfter && !room.Take(u.agent, upstream.StreamWindow):
+			x.Abort(errUnread)
+		}
+	}
 }
 
-func (s *Server) recheck() {
+// recheck ends tunnels and streams that have lost their credential.
+// It runs apart from the sweep, since a shared store can be slow to answer.
+func (s *Server) recheck(now time.Time) {
+	s.refusals.Sweep(now)
 	stack := s.acquire()
 	if stack == nil {
 		return
 	}
 	defer stack.release()
 
-	callers := map[*caller]bool{}
-	s.abort(nil, func(x *exchange.Exchange, u underWay) bool {
+	unwanted := map[*caller]bool{}
+	for x, u := range s.exchanges {
 		if x.IsRevocable() {
-			callers[u.from] = false
-		}
-		return false
-	})
-	for c := range callers {
-		who, _ := c.identify(stack, time.Now())
-		callers[c] = who == nil
-		if who != nil && who.TokenID != "" {
-			_, callers[c] = stack.Store.Blocked(who.TokenID)
+			unwanted[u.from] = false
 		}
 	}
-	s.abort(errUnwanted, func(x *exchange.Exchange, u underWay) bool { return x.IsRevocable() && callers[u.from] })
+	for c := range unwanted {
+		who, _ := c.verify(stack)
+		unwanted[c] = who == nil
+	}
+	for x, u := range s.exchanges {
+		if x.IsRevocable() && unwanted[u.from] {
+			x.Abort(errUnwanted)
+		}
+	}
 }

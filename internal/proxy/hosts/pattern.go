@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/idna"
@@ -59,10 +60,5 @@ func ParsePatterns(texts []string) (Patterns, error) {
 
 // Match reports whether any pattern covers a normalised host.
 func (ps Patterns) Match(host string) bool {
-	for _, p := range ps {
-		if p.Matches(host) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(ps, func(p Pattern) bool { return p.Matches(host) })
 }

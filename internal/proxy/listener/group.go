@@ -63,9 +63,7 @@ func (g *Group) isQuiet() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, l := range g.listeners {
-		select {
-		case <-l.idle:
-		default:
+		if !l.idle.Load() {
 			return false
 		}
 	}

@@ -6,6 +6,7 @@ package listener
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 // Socket is a listening socket that outlives the servers behind it.
@@ -52,18 +53,18 @@ func (sock *Socket) Close() error {
 type groupListener struct {
 	socket *Socket
 	group  *Group
-	// idle is closed once the server has been given its last connection, and has come back for more.
-	idle, closed        chan struct{}
-	markIdle, closeOnce func()
+	// idle is set once the server has been given its last connection, and has come back for more.
+	idle      atomic.Bool
+	closed    chan struct{}
+	closeOnce func()
 }
 
 // Listener returns a listener that gets the socket's connections from Start until Drain. Closing it calls release.
 func (g *Group) Listener(sock *Socket, release func()) net.Listener {
-	l := &groupListener{socket: sock, group: g, idle: make(chan struct{}), closed: make(chan struct{})}
-	l.markIdle = sync.OnceFunc(func() { close(l.idle) })
+	l := &groupListener{socket: sock, group: g, closed: make(chan struct{})}
 	l.closeOnce = sync.OnceFunc(func() {
 		close(l.closed)
-		l.markIdle()
+		l.idle.Store(true)
 		release()
 	})
 	g.mu.Lock()
@@ -82,7 +83,7 @@ func (l *groupListener) Accept() (net.Conn, error) {
 	case a := <-l.socket.accepted:
 		return a.conn, a.err
 	case <-l.group.draining:
-		l.markIdle()
+		l.idle.Store(true)
 	case <-l.closed:
 	}
 	<-l.closed
