@@ -11,9 +11,7 @@ import (
 // describe appends one event for each step, or one for a request that has none.
 func (s *Stage) describe(events []audit.Event, x *exchange.Exchange) []audit.Event {
 	steps := x.Call.Steps
-	for len(x.IDs) < max(len(steps), 1) { // the gate never ran
-		x.IDs = append(x.IDs, audit.NewID())
-	}
+	x.NameEvents() // in case the gate never ran
 	base := audit.Event{
 		ID: x.IDs[0], RequestID: x.IDs[0], Time: time.Now(),
 		Agent: x.Caller.Agent, Resource: x.Call.Route, BatchSize: max(len(steps), 1),

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
+	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 	"github.com/firma-composio/caddy-firma/internal/proxy/hosts"
@@ -53,6 +54,7 @@ func TestTheNextHandlerGetsNoHelloForAProtectedHost(t *testing.T) {
 				x := exchange.New(w, r)
 				defer x.Release()
 				x.Kind, x.Target, x.Admission.Send, x.Recorded = exchange.Tunnel, hosts.Target{Host: "alias.test", Port: 443}, true, true
+				x.Caller = new(identity.Capability)
 				var received []byte
 				x.Next = func(w http.ResponseWriter, r *http.Request) error {
 					if received = takeTunnel(w, r, len(sent)); r.Host != "alias.test:443" {

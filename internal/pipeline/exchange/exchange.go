@@ -91,11 +91,9 @@ type Facts struct {
 	// ended. The request then starts over, and Attempts counts how often it has.
 	Again    bool
 	Attempts int
-	// Turn is held from one attempt to the next by a request that lost a race.
-	Turn *sync.Mutex
-	// LeaveLine is set while the request is first among those that wait for the same write.
-	// It lasts from one attempt to the next.
-	LeaveLine func()
+	// These last from one attempt to the next. RaceTurn is held by a request that
+	// lost a race, and WriteTurn by the first of those that wait for the same write.
+	RaceTurn, WriteTurn Turn
 
 	// Held is how long the request has waited for a person, over all its attempts.
 	Held time.Duration
@@ -149,8 +147,8 @@ func (x *Exchange) Release() {
 	x.ReleaseBody()
 	x.ResponseClaim.Shrink(0)
 	x.Call.Reset()
-	x.EndTurn()
-	x.EndWait()
+	x.RaceTurn.End()
+	x.WriteTurn.End()
 	x.ResponseWriter, x.Facts = nil, Facts{}
 	x.IDs = x.IDs[:0]
 	pool.Put(x)
@@ -179,19 +177,21 @@ func (x *Exchange) Restart() {
 	x.Attempts++
 }
 
-// EndTurn lets the next request that lost a race make its attempt.
-func (x *Exchange) EndTurn() {
-	if x.Turn != nil {
-		x.Turn.Unlock()
-		x.Turn = nil
+// Turn is what lets the next request in a line go on. It is nil unless the turn is held.
+type Turn func()
+
+// End gives up the turn, if it is held.
+func (t *Turn) End() {
+	if end := *t; end != nil {
+		*t = nil
+		end()
 	}
 }
 
-// EndWait lets the next request that waits for the same write make its attempt.
-func (x *Exchange) EndWait() {
-	if x.LeaveLine != nil {
-		x.LeaveLine()
-		x.LeaveLine = nil
+// NameEvents gives each of the request's events an id, unless it has one.
+func (x *Exchange) NameEvents() {
+	for len(x.IDs) < max(len(x.Call.Steps), 1) {
+		x.IDs = append(x.IDs, audit.NewID())
 	}
 }
 

@@ -89,14 +89,15 @@ func (p Party) Refusal(stops *state.Stops) *action.Refusal {
 
 // OpenEnded says that the exchange is a tunnel, a stream or a hold, which may not end soon by itself.
 func (x *Exchange) OpenEnded(is bool) {
-	if is && x.Caller != nil {
-		x.party.Store(new(x.Party())) // the sweep cannot read the call, which may change under it
+	var party *Party
+	if is {
+		party = new(x.Party()) // the sweep cannot read the call, which may change under it
 	}
-	x.openEnded.Store(is)
+	x.party.Store(party)
 }
 
 // IsPaused reports whether the exchange is open-ended and a pause covers it. Any goroutine may call it.
 func (w *Watch) IsPaused(stops *state.Stops) bool {
 	party := w.party.Load()
-	return party != nil && w.openEnded.Load() && party.Refusal(stops) != nil
+	return party != nil && party.Refusal(stops) != nil
 }

@@ -14,9 +14,8 @@ import (
 // to go on. A deadline here is only a note, where a timer for each read and
 // write would cost more than judging the call.
 type Watch struct {
-	openEnded atomic.Bool
-	relaying  atomic.Bool
-	party     atomic.Pointer[Party] // of an open-ended exchange
+	relaying atomic.Bool
+	party    atomic.Pointer[Party] // nil unless the exchange is open-ended
 
 	mu      sync.Mutex
 	cancel  context.CancelCauseFunc
@@ -49,7 +48,6 @@ func (w *Watch) watch(parent context.Context, client http.ResponseWriter) contex
 }
 
 func (w *Watch) unwatch() {
-	w.openEnded.Store(false)
 	w.relaying.Store(false)
 	w.party.Store(nil)
 	w.mu.Lock()
@@ -67,14 +65,14 @@ func (w *Watch) Expect(wait Wait, limit time.Duration) {
 }
 
 // IsOpenEnded reports what OpenEnded last said.
-func (w *Watch) IsOpenEnded() bool { return w.openEnded.Load() }
+func (w *Watch) IsOpenEnded() bool { return w.party.Load() != nil }
 
 // Relaying says that the upstream has begun its response.
 func (w *Watch) Relaying() { w.relaying.Store(true) }
 
 // IsRevocable reports whether the exchange is to be cut when its caller loses its credential.
 // A request that is waiting for its response is not, because then nobody would know whether it ran.
-func (w *Watch) IsRevocable() bool { return w.openEnded.Load() || w.relaying.Load() }
+func (w *Watch) IsRevocable() bool { return w.IsOpenEnded() || w.relaying.Load() }
 
 // Overdue reports whether the current wait has outlasted its limit.
 func (w *Watch) Overdue(now time.Time) bool {

@@ -14,10 +14,10 @@ import (
 func (a *attempt) resolve(receipt state.Receipt) {
 	x := a.x
 	if receipt.Conflict != state.Stale {
-		x.EndTurn()
+		x.RaceTurn.End()
 	}
 	if receipt.Conflict == state.NotApproved {
-		x.EndWait() // its twins must not wait behind a request that is held for a person
+		x.WriteTurn.End() // its twins must not wait behind a request that is held for a person
 	}
 	switch receipt.Conflict {
 	case state.TokenRevoked:
@@ -51,9 +51,10 @@ func (a *attempt) resolve(receipt state.Receipt) {
 // A refusal that no other view would lift needs only a fresh one to be counted.
 func (a *attempt) retryStale() {
 	x := a.x
-	if x.Turn == nil {
-		x.Turn = &a.turns[maphash.String(turnSeed, x.Subject.Session)%uint64(len(a.turns))]
-		x.Turn.Lock()
+	if x.RaceTurn == nil {
+		turn := &a.turns[maphash.String(turnSeed, x.Subject.Session)%uint64(len(a.turns))]
+		turn.Lock()
+		x.RaceTurn = turn.Unlock
 	}
 	// A pause is judged again, because a fresh view may show that the session is another user's.
 	refusal := x.Call.Refusal
@@ -69,8 +70,8 @@ func (a *attempt) await(settled <-chan struct{}) bool {
 	x := a.x
 	ctx, cancel := context.WithDeadline(x.Context, x.Started.Add(maxWait))
 	defer cancel()
-	if x.LeaveLine == nil {
-		x.LeaveLine = a.twins.join(ctx, a.change.Write)
+	if x.WriteTurn == nil {
+		x.WriteTurn = a.twins.join(ctx, a.change.Write)
 	}
 	select {
 	case <-settled:

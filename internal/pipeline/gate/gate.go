@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/approval"
-	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
@@ -61,8 +60,8 @@ func (s *Stage) Admit(x *exchange.Exchange) {
 	a.Stage, a.x = s, x
 	defer func() {
 		if !x.Again {
-			x.EndTurn()
-			x.EndWait()
+			x.RaceTurn.End()
+			x.WriteTurn.End()
 		}
 		*a = attempt{change: state.Change{Dispatched: a.change.Dispatched[:0]}}
 		attempts.Put(a)
@@ -114,9 +113,7 @@ var errContended = errors.New("the session's state keeps changing under this req
 // plan sets the change that the decisions call for, and reports whether the request would be sent.
 func (a *attempt) plan() (sends bool) {
 	x, call := a.x, &a.x.Call
-	for len(x.IDs) < max(len(call.Steps), 1) {
-		x.IDs = append(x.IDs, audit.NewID())
-	}
+	x.NameEvents()
 	sends = a.lets(call.Refusal)
 
 	c := &a.change
