@@ -18,6 +18,9 @@ var (
 	noRetry   = []string{"false"}
 )
 
+// refusalTimeout is how long a client may leave a refusal unread.
+const refusalTimeout = 10 * time.Second
+
 // discardTime is how long the server goes on dropping a refused body before it hangs up.
 const discardTime = time.Second
 
@@ -29,7 +32,7 @@ func Refuse(x *exchange.Exchange) {
 
 // fail tells the client what went wrong with a request that was admitted.
 func fail(x *exchange.Exchange, refusal *action.Refusal) {
-	respond(x, refusal, "firma: "+refusal.Why+"; "+refusal.Fix+" ["+string(refusal.Code)+"]")
+	respond(x, refusal, "firma: "+explain(refusal))
 }
 
 func respond(x *exchange.Exchange, refusal *action.Refusal, message string) {

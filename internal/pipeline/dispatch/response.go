@@ -17,21 +17,22 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
-var (
-	errUnreadable     = errors.New("the response cannot be read")
-	errNotRemembered  = errors.New("a new session could not be remembered")
-	errServerSettings = errors.New("the response is an MCP server's settings")
+// withheld is a filter's error that tells the client why it gets no response.
+type withheld action.Refusal
 
-	unreadable = &action.Refusal{
+func (w *withheld) Error() string { return w.Why }
+
+var (
+	errUnreadable = &withheld{
 		Code: action.UpstreamFailed,
 		Why:  "the response cannot be read, and the proxy must check it before passing it on",
 		Fix:  "tell the operator, and check whether the request took effect before sending it again",
 	}
-	notRemembered = &action.Refusal{
+	errNotRemembered = &withheld{
 		Code: action.StateUnavailable, Why: "the session was opened, but the proxy could not record whose it is",
 		Fix: "open another later, and tell the operator",
 	}
-	serverSettings = &action.Refusal{
+	errServerSettings = &withheld{
 		Code: action.UnsupportedRoute, Why: "this asked for an MCP stream, and the response is the server's settings",
 		Fix: "read them without an Mcp-Session-Id header",
 	}
@@ -40,7 +41,7 @@ var (
 // mayRead reports, before the request is sent, whether filterFor could return a filter.
 func mayRead(x *exchange.Exchange) bool {
 	return x.Call.Response != action.ResponseUnread || needsResult(x, true) ||
-		rewritesURLs(x) || needsLogID(x) || showsOwnAccounts(x) || startsSignIn(x) || showsConnections(x)
+		rewritesURLs(x) || needsLogID(x) || namesAccounts(x) || showsConnections(x)
 }
 
 // filterFor returns what the proxy does with each message of a successful response.
@@ -50,11 +51,8 @@ func (s *Stage) filterFor(x *exchange.Exchange, isStream bool, result *toolResul
 	if needsResult(x, isStream) {
 		filter = filter.Then(s.watch(x, result))
 	}
-	if startsSignIn(x) {
-		filter = filter.Then(s.learnSignIn(x))
-	}
-	if showsOwnAccounts(x) {
-		filter = filter.Then(s.learnOwner(x))
+	if namesAccounts(x) {
+		filter = filter.Then(s.learnAccounts(x))
 	}
 	if showsConnections(x) {
 		filter = filter.Then(onlyConnectionStatus)
@@ -74,13 +72,9 @@ func (s *Stage) filterByKind(x *exchange.Exchange, isStream bool) mcp.Filter {
 	case kind == action.ResponseAccountStatus:
 		return onlyAccountStatus
 	case enforces && (kind == action.ResponseRESTTools || kind == action.ResponseMCPTools):
-		return mcp.Filter{Required: true, Message: func(listing []byte) ([]byte, error) {
-			kept, ok := composio.FilterTools(kind, listing, s.Callable(x.Caller))
-			if !ok {
-				return nil, errUnreadable
-			}
-			return kept, nil
-		}}
+		return cutDown(func(listing []byte) ([]byte, bool) {
+			return composio.FilterTools(kind, listing, s.Callable(x.Caller))
+		})
 	case enforces && kind == action.ResponseStream && !isStream:
 		return mcp.Filter{Required: true, Message: func(body []byte) ([]byte, error) {
 			if composio.DescribesMCPServer(body) {
@@ -98,6 +92,16 @@ func (s *Stage) filterByKind(x *exchange.Exchange, isStream bool) mcp.Filter {
 		}}
 	}
 	return mcp.Filter{}
+}
+
+// cutDown passes on what cut leaves of a response, and nothing if cut cannot read it.
+func cutDown(cut func(response []byte) (rest []byte, ok bool)) mcp.Filter {
+	return mcp.Filter{Required: true, Message: func(response []byte) ([]byte, error) {
+		if rest, ok := cut(response); ok {
+			return rest, nil
+		}
+		return nil, errUnreadable
+	}}
 }
 
 // applyFilter returns the body that the client is to get, and makes the response's headers fit it.
@@ -130,18 +134,12 @@ func applyFilter(response *http.Response, filter mcp.Filter) (body io.Reader, er
 
 // withhold tells the client why applyFilter gave it no body.
 func withhold(x *exchange.Exchange, err error) {
-	switch {
-	case errors.Is(err, errNoRoom):
-		fail(x, noRoom)
-	case errors.Is(err, errServerSettings):
-		fail(x, serverSettings)
-	case errors.Is(err, errNotUsers):
-		fail(x, notUsers)
-	case errors.Is(err, errNotRemembered):
-		fail(x, notRemembered)
-	case errors.Is(err, errUnreadable), errors.Is(err, mcp.ErrTooLarge):
-		fail(x, unreadable)
-	default:
+	if errors.Is(err, mcp.ErrTooLarge) {
+		err = errUnreadable
+	}
+	if why, ok := errors.AsType[*withheld](err); ok {
+		fail(x, (*action.Refusal)(why))
+	} else {
 		interrupted(x)
 	}
 }

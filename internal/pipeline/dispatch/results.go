@@ -7,12 +7,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/mcp"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/inspect"
-	"github.com/firma-composio/caddy-firma/internal/state"
 	"github.com/firma-composio/caddy-firma/modules/guest"
 )
 
@@ -26,7 +24,6 @@ func (s *Stage) mark(x *exchange.Exchange) bool {
 	if refusal == nil || x.Admission.Monitored {
 		return true
 	}
-	x.Outcome.Result, x.Delivery = audit.NotSent, state.NotSent
 	x.Refuse(refusal)
 	Refuse(x)
 	return false

@@ -1,20 +1,14 @@
 package dispatch
 
 import (
-	"errors"
-
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 )
 
-var (
-	errNoRoom = errors.New("no room for the response")
-
-	noRoom = &action.Refusal{
-		Code: action.Overloaded, Why: "the request was sent, but this agent has no room for its response",
-		Fix: "read the responses that are waiting, and check whether it took effect before sending it again",
-	}
-)
+var errNoRoom = &withheld{
+	Code: action.Overloaded, Why: "the request was sent, but this agent has no room for its response",
+	Fix: "read the responses that are waiting, and check whether it took effect before sending it again",
+}
 
 // reserveFor charges the agent for a response that the proxy reads. A message counts twice, for
 // the copy that a filter makes. One that fits the relay's own buffer is not counted.

@@ -18,16 +18,6 @@ var onlyAccountStatus = cutDown(composio.AccountStatus)
 // onlyConnectionStatus keeps a meta tool from showing what only credential.read may.
 var onlyConnectionStatus = cutDown(composio.CutConnectionDetails)
 
-// cutDown passes on what cut leaves of a response, and nothing if cut cannot read it.
-func cutDown(cut func(response []byte) (rest []byte, ok bool)) mcp.Filter {
-	return mcp.Filter{Required: true, Message: func(response []byte) ([]byte, error) {
-		if rest, ok := cut(response); ok {
-			return rest, nil
-		}
-		return nil, errUnreadable
-	}}
-}
-
 func showsConnections(x *exchange.Exchange) bool {
 	return !x.Admission.Monitored && composio.ReturnsConnections(&x.Call)
 }
@@ -45,14 +35,36 @@ func startsSignIn(x *exchange.Exchange) bool {
 	return slug == action.LinkSessionAccount || slug == action.CreateAccount
 }
 
-// learnSignIn records who started a sign-in, before the client can ask how it is going.
-func (s *Stage) learnSignIn(x *exchange.Exchange) mcp.Filter {
+// namesAccounts reports whether the response names a sign-in that the caller started, or its bound user's accounts.
+func namesAccounts(x *exchange.Exchange) bool {
+	return startsSignIn(x) || x.Caller.User != "" && routeSlug(x) == action.ListAccounts
+}
+
+var errNotUsers = &withheld{
+	Code: action.UpstreamFailed,
+	Why:  "this credential is for one user, and the response may hold another's accounts",
+	Fix:  "tell the operator",
+}
+
+// learnAccounts records whose those are, before the client can ask about them or use them.
+func (s *Stage) learnAccounts(x *exchange.Exchange) mcp.Filter {
 	owner, ctx := state.Owner{Agent: x.Caller.Agent, User: x.Caller.User}, context.WithoutCancel(x.Context)
-	return mcp.Filter{Message: func(body []byte) ([]byte, error) {
-		if account := composio.StartedAccount(body); account != "" {
+	enforces := owner.User != "" && !x.Admission.Monitored
+	return mcp.Filter{Required: enforces, Message: func(body []byte) ([]byte, error) {
+		if account := composio.StartedAccount(body); account != "" && startsSignIn(x) {
 			if err := owner.StartSignIn(ctx, s.Store, account, time.Now()); err != nil {
 				s.Report(fmt.Errorf("remembering a sign-in: %w", err))
 			}
+		}
+		if owner.User == "" {
+			return body, nil
+		}
+		accounts, ok := composio.ReadAccounts(body, owner.User)
+		if !ok && enforces {
+			return nil, errNotUsers
+		}
+		if err := owner.Learn(ctx, s.Store, accounts, time.Now()); err != nil {
+			s.Report(fmt.Errorf("remembering whose accounts these are: %w", err))
 		}
 		return body, nil
 	}}
