@@ -54,7 +54,7 @@ func BenchmarkCanonical(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		c, sum := Canonical{Hash: xxhash.New()}, make([]byte, 0, 8)
+		c, sum := NewCanonical(xxhash.New()), make([]byte, 0, 8)
 		for b.Loop() {
 			c.Value(value)
 			c.Sum(sum)

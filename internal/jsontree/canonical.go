@@ -1,6 +1,7 @@
 package jsontree
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"hash"
@@ -11,11 +12,13 @@ import (
 // no difference, and nothing else is ever confused. Numbers count as written,
 // because readers differ on which are equal.
 type Canonical struct {
-	Hash hash.Hash
-
-	pending []byte
+	hash    hash.Hash
+	out     *bufio.Writer
 	members []member
 }
+
+// NewCanonical returns a Canonical that feeds h.
+func NewCanonical(h hash.Hash) *Canonical { return &Canonical{hash: h, out: bufio.NewWriter(h)} }
 
 type member struct {
 	key   []byte
@@ -25,11 +28,7 @@ type member struct {
 // String adds a string.
 func (c *Canonical) String(text string) {
 	c.head(String, len(text))
-	for len(text) > flushSize {
-		c.pending, text = append(c.pending, text[:flushSize]...), text[flushSize:]
-		c.flush()
-	}
-	c.pending = append(c.pending, text...)
+	_, _ = c.out.WriteString(text)
 }
 
 // Value adds a value, less the members of a top-level object whose keys are in without.
@@ -65,19 +64,14 @@ func (c *Canonical) Value(v Value, without ...string) {
 
 // Sum appends the digest of all that was added to dst, and starts afresh.
 func (c *Canonical) Sum(dst []byte) []byte {
-	c.flush()
-	dst = c.Hash.Sum(dst)
-	c.Hash.Reset()
+	_ = c.out.Flush()
+	dst = c.hash.Sum(dst)
+	c.hash.Reset()
 	return dst
 }
 
-const flushSize = 4 << 10
-
 func (c *Canonical) head(kind Kind, length int) {
-	if len(c.pending) > flushSize {
-		c.flush()
-	}
-	c.pending = binary.AppendUvarint(append(c.pending, byte(kind)), uint64(length))
+	c.write(binary.AppendUvarint(append(c.out.AvailableBuffer(), byte(kind)), uint64(length)))
 }
 
 func (c *Canonical) bytes(kind Kind, content []byte) {
@@ -85,16 +79,5 @@ func (c *Canonical) bytes(kind Kind, content []byte) {
 	c.write(content)
 }
 
-func (c *Canonical) write(content []byte) {
-	if len(c.pending)+len(content) <= flushSize {
-		c.pending = append(c.pending, content...)
-		return
-	}
-	c.flush()
-	c.Hash.Write(content)
-}
-
-func (c *Canonical) flush() {
-	c.Hash.Write(c.pending)
-	c.pending = c.pending[:0]
-}
+// write cannot fail, since no hash does.
+func (c *Canonical) write(content []byte) { _, _ = c.out.Write(content) }

@@ -15,7 +15,7 @@ func digest(c *Canonical, value Value, without ...string) string {
 }
 
 func TestDigestsAreEqualExactlyWhenValuesAre(t *testing.T) {
-	r, c := rand.New(rand.NewPCG(3, 4)), &Canonical{Hash: sha256.New()}
+	r, c := rand.New(rand.NewPCG(3, 4)), NewCanonical(sha256.New())
 	valueOf, digestOf := map[string]string{}, map[string]string{}
 	for range 20_000 {
 		text := generate(r, 3)
@@ -36,7 +36,7 @@ func TestEverySpellingOfAStringHasItsDigest(t *testing.T) {
 		{`\\`, `\u005c`, `\u005C`}, {`\"`, `\u0022`}, {`/`, `\/`, `\u002f`}, {`u`, `\u0075`}, {`n`}, {`\n`, `\u000A`}, {`\b`, `\u0008`},
 		{`\u001f`, `\u001F`}, {"\x7f", `\u007f`}, {`<`, `\u003c`}, {"\u2028", `\u2028`}, {`😀`, `\uD83D\ude00`}, {`0075`}, {"xyz"}, {strings.Repeat("x", flushSize-3)},
 	}
-	r, c := rand.New(rand.NewPCG(5, 6)), &Canonical{Hash: sha256.New()}
+	r, c := rand.New(rand.NewPCG(5, 6)), NewCanonical(sha256.New())
 	textOf := map[string]string{}
 	for range 5000 {
 		a, b := `"`, `"`
@@ -65,7 +65,7 @@ func FuzzCanonical(f *testing.F) {
 		if errA != nil || errB != nil {
 			return
 		}
-		c := &Canonical{Hash: sha256.New()}
+		c := NewCanonical(sha256.New())
 		if equal := reflect.DeepEqual(standard(t, []byte(a)), standard(t, []byte(b))); equal != (digest(c, valueA) == digest(c, valueB)) {
 			t.Fatalf("%s and %s: equal is %t, and their digests say otherwise", a, b, equal)
 		}
@@ -73,7 +73,7 @@ func FuzzCanonical(f *testing.F) {
 }
 
 func TestWithoutDropsTopLevelKeysOnly(t *testing.T) {
-	c := &Canonical{Hash: sha256.New()}
+	c := NewCanonical(sha256.New())
 	if digest(c, mustParse(t, `{"id":1,"a":{"id":2}}`), "id") != digest(c, mustParse(t, `{"a":{"id":2}}`)) {
 		t.Error("the digests differ")
 	}
@@ -81,7 +81,7 @@ func TestWithoutDropsTopLevelKeysOnly(t *testing.T) {
 
 func TestStringsKeepTheirBounds(t *testing.T) {
 	long := strings.Repeat("x", 3*flushSize)
-	c, seen := &Canonical{Hash: sha256.New()}, map[string]bool{}
+	c, seen := NewCanonical(sha256.New()), map[string]bool{}
 	for i, texts := range [][]string{{}, {""}, {"ab"}, {"a", "b"}, {"ab", ""}, {long + "a"}, {long + "b"}, {"a" + long}, {"b" + long}, {long, "a"}} {
 		for _, text := range texts {
 			c.String(text)

@@ -68,10 +68,6 @@ func (t *Tree) Parse(text []byte, maxDepth int) (Value, error) {
 	s.input = bytes.Buffer{}
 	s.decoder.Reset(&s.input)
 	scanners.Put(s)
-	if syntax, ok := errors.AsType[syntaxError](err); ok &&
-		jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)) {
-		err = fmt.Errorf("%w, after byte %d", ErrBrokenCharacter, syntax.after)
-	}
 	if err != nil {
 		return Value{}, err
 	}
@@ -93,7 +89,7 @@ func (t *Tree) scan(s *scanner, maxDepth int) error {
 	var end uint32
 	for {
 		if _, err := s.decoder.ReadToken(); err != nil {
-			return describe(err, end)
+			return describe(err, t.text, end)
 		}
 		start := end
 		for isSeparator[t.text[start]] {
@@ -133,23 +129,19 @@ func (t *Tree) scan(s *scanner, maxDepth int) error {
 var isSeparator = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, ',': true, ':': true}
 
 // describe drops the library's message, which quotes keys and characters of the text.
-func describe(err error, after uint32) error {
+func describe(err error, text []byte, after uint32) error {
 	switch {
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		return fmt.Errorf("the JSON repeats a key, after byte %d", after)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the JSON is empty or ends early")
+	case jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)):
+		return fmt.Errorf("%w, after byte %d", ErrBrokenCharacter, after)
 	default:
-		return syntaxError{after}
+		return fmt.Errorf("the body is not valid JSON in UTF-8, after byte %d", after)
 	}
 }
 
 // ErrBrokenCharacter is the error for a text that would be JSON if its strings were valid Unicode.
 var ErrBrokenCharacter = errors.New(
 	"a string in the JSON has half of a character, such as a cut emoji, or is not in UTF-8")
-
-type syntaxError struct{ after uint32 }
-
-func (e syntaxError) Error() string {
-	return fmt.Sprintf("the body is not valid JSON in UTF-8, after byte %d", e.after)
-}

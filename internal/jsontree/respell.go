@@ -15,7 +15,7 @@ const quotedTag = 0xff
 // quoted adds a string that has parsed, in its shortest spelling. Escapes such as \n
 // are that already, so most text goes to the hash in long runs, without being unquoted.
 func (c *Canonical) quoted(text []byte) {
-	c.pending = append(c.pending, quotedTag)
+	_ = c.out.WriteByte(quotedTag)
 	for {
 		at := nextLongEscape(text)
 		if at < 0 {
@@ -25,9 +25,9 @@ func (c *Canonical) quoted(text []byte) {
 		c.write(text[:at])
 		r, size := escaped(text[at:])
 		if r < utf8.RuneSelf {
-			c.pending = append(c.pending, shortest[r]...)
+			c.write(shortest[r])
 		} else {
-			c.pending = utf8.AppendRune(c.pending, r)
+			_, _ = c.out.WriteRune(r)
 		}
 		text = text[at+size:]
 	}

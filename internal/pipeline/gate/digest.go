@@ -26,12 +26,12 @@ type sameness struct {
 var (
 	// An approval must fit no other request, so its digest resists collisions.
 	sameApproval = &sameness{
-		hashes:    sync.Pool{New: func() any { return &jsontree.Canonical{Hash: sha256.New()} }},
+		hashes:    sync.Pool{New: func() any { return jsontree.NewCanonical(sha256.New()) }},
 		selectors: knownSelectors, ignoresEmpty: true,
 	}
 	// A collision between writes could only make an agent suppress its own, and every write pays for this digest.
 	sameWrite = &sameness{
-		hashes:    sync.Pool{New: func() any { return &jsontree.Canonical{Hash: xxhash.New()} }},
+		hashes:    sync.Pool{New: func() any { return jsontree.NewCanonical(xxhash.New()) }},
 		selectors: steadySelectors,
 	}
 )
