@@ -24,16 +24,15 @@ type conn interface {
 // writeTimeout is how long a server may leave a shared connection unread.
 const writeTimeout = 5 * time.Minute
 
+// isForParent is true of plain requests: a parent takes them in absolute form, and often refuses a CONNECT to port 80.
+func (p *Pool) isForParent(to Server) bool { return !to.TLS && p.dialer.Parent != nil }
+
 func (p *Pool) dial(ctx context.Context, to Server) (conn, error) {
-	if !to.TLS && p.dialer.Parent != nil {
-		// Parents take plain requests in absolute form, and often refuse a CONNECT to port 80.
-		socket, err := p.dialer.dialParent(ctx, to.Target)
-		if err != nil {
-			return nil, err
-		}
-		return parentConn{h1.New(socket), p.dialer}, nil
+	dial := p.dialer.Dial
+	if p.isForParent(to) {
+		dial = p.dialer.dialParent
 	}
-	socket, err := p.dialer.Dial(ctx, to.Target)
+	socket, err := dial(ctx, to.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -72,14 +71,3 @@ func (p *Pool) tlsConfig(to Server) *tls.Config {
 type tlsConn struct{ *tls.Conn }
 
 func (c tlsConn) Close() error { return c.NetConn().Close() }
-
-// parentConn is a connection to the parent proxy, for plain requests.
-type parentConn struct {
-	*h1.Conn
-	dialer *Dialer
-}
-
-func (c parentConn) RoundTrip(request *http.Request) (*http.Response, error) {
-	c.dialer.authorize(request.Header)
-	return c.Conn.RoundTrip(request)
-}

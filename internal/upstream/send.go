@@ -28,6 +28,9 @@ const maxConnsTried = 3
 // have, and the error's text may quote the server.
 func (p *Pool) Send(to Server, request *http.Request, body []byte) (*http.Response, error) {
 	request.ContentLength = int64(len(body))
+	if p.isForParent(to) {
+		p.dialer.authorize(request.Header)
+	}
 	for range maxConnsTried {
 		if err := request.Context().Err(); err != nil {
 			return nil, NotSentError{err}

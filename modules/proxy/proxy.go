@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/http"
 	"slices"
@@ -170,7 +171,13 @@ func (h *Handler) provisionAgents(ctx caddy.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return h.trustIssuers(ctx)
+	for _, issuer := range h.Issuers {
+		report := func(err error) { site.Report(fmt.Errorf("issuer %s: %w", issuer.URL, err)) }
+		if err := site.Directory.Trust(issuer, report); err != nil {
+			return app.At(ctx, issuer.URL, fmt.Errorf("issuer: %w", err))
+		}
+	}
+	return nil
 }
 
 // ServeHTTP answers every request itself, but for tunnels that the dispatch stage hands on to next.
