@@ -39,7 +39,9 @@ const (
 	maxScopes = state.MaxValue - 2*state.MaxName - 512
 )
 
-var standingTable = state.Table{Name: "standing_approvals", Bound: state.DefaultBounds["standing_approvals"], Durable: true}
+var standingTable = state.Table{
+	Name: "standing_approvals", Bound: state.DefaultBounds["standing_approvals"], Durable: true,
+}
 
 // ErrNoStanding means that an id names no standing approval.
 var ErrNoStanding = errors.New("no such standing approval: it was revoked or has expired")

@@ -9,6 +9,9 @@ import (
 	"testing"
 )
 
+// flushSize is that of the buffer in front of the hash.
+var flushSize = NewCanonical(sha256.New()).out.Size()
+
 func digest(c *Canonical, value Value, without ...string) string {
 	c.Value(value, without...)
 	return string(c.Sum(nil))

@@ -40,7 +40,7 @@ func namesAccounts(x *exchange.Exchange) bool {
 	return startsSignIn(x) || x.Caller.User != "" && routeSlug(x) == action.ListAccounts
 }
 
-var errNotUsers = &withheld{
+var errNotUsers = &withheldError{
 	Code: action.UpstreamFailed,
 	Why:  "this credential is for one user, and the response may hold another's accounts",
 	Fix:  "tell the operator",
@@ -51,8 +51,12 @@ func (s *Stage) learnAccounts(x *exchange.Exchange) mcp.Filter {
 	owner, ctx := state.Owner{Agent: x.Caller.Agent, User: x.Caller.User}, context.WithoutCancel(x.Context)
 	enforces := owner.User != "" && !x.Admission.Monitored
 	return mcp.Filter{Required: enforces, Message: func(body []byte) ([]byte, error) {
-		if account := composio.StartedAccount(body); account != "" && startsSignIn(x) {
-			if err := owner.StartSignIn(ctx, s.Store, account, time.Now()); err != nil {
+		var started string
+		if startsSignIn(x) {
+			started = composio.StartedAccount(body)
+		}
+		if started != "" {
+			if err := owner.StartSignIn(ctx, s.Store, started, time.Now()); err != nil {
 				s.Report(fmt.Errorf("remembering a sign-in: %w", err))
 			}
 		}

@@ -17,22 +17,22 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
-// withheld is a filter's error that tells the client why it gets no response.
-type withheld action.Refusal
+// withheldError is a filter's error that tells the client why it gets no response.
+type withheldError action.Refusal
 
-func (w *withheld) Error() string { return w.Why }
+func (w *withheldError) Error() string { return w.Why }
 
 var (
-	errUnreadable = &withheld{
+	errUnreadable = &withheldError{
 		Code: action.UpstreamFailed,
 		Why:  "the response cannot be read, and the proxy must check it before passing it on",
 		Fix:  "tell the operator, and check whether the request took effect before sending it again",
 	}
-	errNotRemembered = &withheld{
+	errNotRemembered = &withheldError{
 		Code: action.StateUnavailable, Why: "the session was opened, but the proxy could not record whose it is",
 		Fix: "open another later, and tell the operator",
 	}
-	errServerSettings = &withheld{
+	errServerSettings = &withheldError{
 		Code: action.UnsupportedRoute, Why: "this asked for an MCP stream, and the response is the server's settings",
 		Fix: "read them without an Mcp-Session-Id header",
 	}
@@ -137,7 +137,7 @@ func withhold(x *exchange.Exchange, err error) {
 	if errors.Is(err, mcp.ErrTooLarge) {
 		err = errUnreadable
 	}
-	if why, ok := errors.AsType[*withheld](err); ok {
+	if why, ok := errors.AsType[*withheldError](err); ok {
 		fail(x, (*action.Refusal)(why))
 	} else {
 		interrupted(x)

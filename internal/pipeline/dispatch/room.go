@@ -5,7 +5,7 @@ import (
 	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 )
 
-var errNoRoom = &withheld{
+var errNoRoom = &withheldError{
 	Code: action.Overloaded, Why: "the request was sent, but this agent has no room for its response",
 	Fix: "read the responses that are waiting, and check whether it took effect before sending it again",
 }
