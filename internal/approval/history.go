@@ -157,14 +157,12 @@ func (s *Service) assemble(ids []string, records []state.Record) (requests []Req
 
 // Find returns one request, with its arguments if it is pending, or state.ErrNoApproval.
 func (s *Service) Find(ctx context.Context, id string) (Request, error) {
-	pending, err := s.store.Pending(ctx)
+	pending, err := s.pending(ctx, func(other string) bool { return other == id })
 	if err != nil {
 		return Request{}, err
 	}
-	if at := slices.IndexFunc(pending, func(a state.Approval) bool { return a.ID == id }); at >= 0 {
-		found := []Request{s.describe(pending[at])}
-		err = s.markWaiting(ctx, found)
-		return found[0], err
+	if at := slices.IndexFunc(pending, func(r Request) bool { return r.ID == id }); at >= 0 {
+		return pending[at], nil
 	}
 	found, err := s.Lookup(ctx, id)
 	if len(found) == 0 {

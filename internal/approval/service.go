@@ -143,21 +143,29 @@ func (s *Service) Watched(ctx context.Context) bool {
 }
 
 // Pending lists what waits for a decision, with arguments, and counts the caller as watching.
-func (s *Service) Pending(ctx context.Context) ([]Request, error) {
+// It leaves out the arguments of the requests that the caller knows already.
+func (s *Service) Pending(ctx context.Context, known ...string) ([]Request, error) {
 	if err := s.store.Put(ctx, watchers, state.Record{Key: watcherKey, Expires: time.Now().Add(watchFor)}); err != nil {
 		return nil, err
 	}
-	return s.Peek(ctx)
+	return s.pending(ctx, func(id string) bool { return !slices.Contains(known, id) })
 }
 
-// Peek is Pending for someone who cannot decide, and for whom no request is held.
+// Peek is Pending for someone who cannot decide. They see no arguments, and no request is held for them.
 func (s *Service) Peek(ctx context.Context) ([]Request, error) {
-	pending, err := s.store.Pending(ctx)
+	return s.pending(ctx, func(string) bool { return false })
+}
+
+func (s *Service) pending(ctx context.Context, withArguments func(id string) bool) ([]Request, error) {
+	pending, err := state.PendingWithDetails(ctx, s.store, withArguments)
 	if err != nil {
 		return nil, err
 	}
 	requests := make([]Request, len(pending))
 	for i, approval := range pending {
+		if !withArguments(approval.ID) {
+			approval.Details = nil
+		}
 		requests[i] = s.describe(approval)
 	}
 	return requests, s.markWaiting(ctx, requests)

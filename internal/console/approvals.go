@@ -3,7 +3,6 @@ package console
 import (
 	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/firma-composio/caddy-firma/internal/approval"
 	"github.com/firma-composio/caddy-firma/internal/approval/preview"
@@ -38,17 +37,15 @@ func (v visit) visible(requests []approval.Request, err error) ([]approval.Reque
 }
 
 // servePending leaves out the actions of the requests that the page says it has, since they can be large.
-func servePending(v visit) ([]held, error) {
-	fetch := v.proxy.Approvals.Pending
+func servePending(v visit) (_ []held, err error) {
+	var pending []approval.Request
 	if v.role < Approver {
-		fetch = v.proxy.Approvals.Peek
+		pending, err = v.proxy.Approvals.Peek(v.Context())
+	} else {
+		pending, err = v.proxy.Approvals.Pending(v.Context(), v.URL.Query()["known"]...)
 	}
-	pending, err := v.visible(fetch(v.Context()))
-	list, known := make([]held, len(pending)), v.URL.Query()["known"]
+	list := make([]held, len(pending))
 	for i, request := range pending {
-		if slices.Contains(known, request.ID) {
-			request.Actions = nil
-		}
 		list[i] = layOut(request)
 	}
 	return list, err

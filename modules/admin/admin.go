@@ -36,7 +36,7 @@ func (*API) Routes() []caddy.AdminRoute {
 		route("POST "+adminapi.PausePath, withBody(changePause((*app.Site).Pause))),
 		route("POST "+adminapi.ResumePath, withBody(changePause((*app.Site).Resume))),
 		route("POST "+adminapi.ResetSessionPath, withBody(resetSession)),
-		approverRoute("GET "+adminapi.ApprovalsPath, list((*approval.Service).Pending)),
+		approverRoute("GET "+adminapi.ApprovalsPath, listPending),
 		approverRoute("GET "+adminapi.ApprovalsPath+"/{id}", findApproval),
 		approverRoute("POST "+adminapi.ApprovalsPath+"/{id}/{decision}", decideApproval),
 		approverRoute("GET "+adminapi.RecentApprovalsPath, list((*approval.Service).Recent)),

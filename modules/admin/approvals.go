@@ -45,6 +45,10 @@ func list[Item any](
 	return func(s *approval.Service, r *http.Request, _ string) ([]Item, error) { return items(s, r.Context()) }
 }
 
+func listPending(s *approval.Service, r *http.Request, _ string) ([]approval.Request, error) {
+	return s.Pending(r.Context())
+}
+
 func findApproval(s *approval.Service, r *http.Request, _ string) (approval.Request, error) {
 	return s.Find(r.Context(), r.PathValue("id"))
 }

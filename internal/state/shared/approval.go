@@ -149,22 +149,32 @@ func (s *Store) Pending(ctx context.Context) ([]state.Approval, error) {
 	if err != nil || len(r.Approvals) == 0 {
 		return nil, err
 	}
-	pending, keys := make([]state.Approval, len(r.Approvals)), make([]string, len(r.Approvals))
+	pending := make([]state.Approval, len(r.Approvals))
 	for i, shown := range r.Approvals {
 		if pending[i], err = shown.approval(); err != nil {
 			return nil, err
 		}
-		keys[i] = s.keys[0] + "details:of:" + shown.ID
-	}
-	details, err := s.client.MGet(ctx, keys...).Result()
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	for i, value := range details {
-		if sealed, ok := value.(string); ok {
-			pending[i].Details = []byte(sealed)
-		}
 	}
 	slices.SortFunc(pending, func(a, b state.Approval) int { return a.Asked.Compare(b.Asked) })
 	return pending, nil
+}
+
+var _ state.DetailsApart = (*Store)(nil)
+
+// Details implements state.DetailsApart.
+func (s *Store) Details(ctx context.Context, ids []string) ([][]byte, error) {
+	keys, details := make([]string, len(ids)), make([][]byte, len(ids))
+	for i, id := range ids {
+		keys[i] = s.keys[0] + "details:of:" + id
+	}
+	values, err := s.client.MGet(ctx, keys...).Result()
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	for i, value := range values {
+		if sealed, ok := value.(string); ok {
+			details[i] = []byte(sealed)
+		}
+	}
+	return details, nil
 }

@@ -41,7 +41,7 @@ func (c *Client) Rule(id string, status state.Status) {
 
 func (c *Client) pending() []state.Approval {
 	c.Helper()
-	pending, err := c.Pending(c.Context())
+	pending, err := state.PendingWithDetails(c.Context(), c.Store, func(string) bool { return true })
 	c.Must(err)
 	return pending
 }
