@@ -119,3 +119,21 @@ func TestConfigLeavesABrokenFileAlone(t *testing.T) {
 		t.Errorf("status %d: %s", result.Code, result.Stderr)
 	}
 }
+
+func TestConfigWritesAProfileOnlyWhereThereIsNoPolicy(t *testing.T) {
+	t.Parallel()
+	for _, caddyfile := range []string{"", ":8080 {\n\tfirma_composio {\n\t\tpolicy ./policies/*.cedar\n\t}\n}\n"} {
+		for _, hasPolicy := range []bool{false, true} {
+			p := harness.ForRun(t, harness.Config{})
+			p.WriteFile("Caddyfile", caddyfile)
+			if hasPolicy {
+				p.WriteFile("policies/ours.cedar", "// Not UTF-8: \xe9\n")
+			}
+			result := p.Firma("config")
+			_, err := os.Stat(filepath.Join(p.Dir, "policies", "generic.cedar"))
+			if (err != nil) != hasPolicy || (result.Code != 0) != hasPolicy {
+				t.Errorf("%q with a policy, %t: the profile has %v, after %+v", caddyfile, hasPolicy, err, result)
+			}
+		}
+	}
+}

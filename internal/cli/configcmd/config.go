@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/spf13/cobra"
 
 	"github.com/firma-composio/caddy-firma/internal/cli/project"
@@ -87,7 +88,8 @@ func (c *configurer) configure() error {
 	}
 	if c.text = string(original); len(c.tokens()) > 0 {
 		err := c.load(c.text)
-		if err != nil && strings.Contains(err.Error(), policyGlob+" matches no") {
+		namesGlob := func(t caddyfile.Token) bool { return filepath.Clean(t.Text) == policyGlob }
+		if err != nil && slices.ContainsFunc(c.tokens(), namesGlob) && c.lacksPolicy() {
 			err = cmp.Or(c.writePolicy(), c.load(c.text))
 		}
 		if err != nil {
@@ -200,10 +202,16 @@ func (c *configurer) addPolicy() error {
 	return nil
 }
 
+// lacksPolicy is false even for a policy that cannot be read.
+func (c *configurer) lacksPolicy() bool {
+	_, err := textfile.Expand(filepath.Dir(c.path), policyGlob, ".cedar")
+	return errors.As(err, new(textfile.NoMatchError))
+}
+
 // writePolicy adds no profile beside policies that are there, whose permits it would widen.
 func (c *configurer) writePolicy() error {
 	dir := filepath.Join(filepath.Dir(c.path), "policies")
-	if _, err := textfile.Expand(dir, "*.cedar", ".cedar"); err == nil {
+	if !c.lacksPolicy() {
 		c.report = append(c.report, "kept the policy in "+dir)
 		return nil
 	}

@@ -13,6 +13,11 @@ type File struct {
 	Name, Text string
 }
 
+// NoMatchError is a glob or a folder that has no file with the ending.
+type NoMatchError struct{ pattern, ending string }
+
+func (e NoMatchError) Error() string { return e.pattern + " matches no " + e.ending + " file" }
+
 // Expand reads a file, a glob, or a folder's files with that ending at any depth, in name order.
 // A relative pattern starts at base.
 func Expand(base, pattern, ending string) (found []File, err error) {
@@ -57,7 +62,7 @@ func Expand(base, pattern, ending string) (found []File, err error) {
 		}
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("%s matches no %s file", pattern, ending)
+		return nil, NoMatchError{pattern, ending}
 	}
 	return found, nil
 }
