@@ -32,6 +32,7 @@ type Status struct {
 	Listen           []string `json:"listen"`
 	Consoles         []string `json:"consoles"`
 	Mode             string   `json:"mode"`
+	Coverage         Coverage `json:"coverage"`
 	RequiresIdentity bool     `json:"requires_identity"`
 	InjectsKey       bool     `json:"injects_key"`
 	Agents           []string `json:"agents"`
@@ -51,6 +52,16 @@ type Status struct {
 	// Pauses are those in force, oldest first.
 	Pauses []state.Stop `json:"pauses"`
 }
+
+// Coverage says how much of Composio's traffic a proxy holds to its policy.
+type Coverage string
+
+// The values of Coverage. The first two are the modes.
+const (
+	Enforced  Coverage = "enforce"
+	Monitored Coverage = "monitor"
+	Bypassed  Coverage = "bypass"
+)
 
 // Policy describes the policy in force.
 type Policy struct {

@@ -13,7 +13,7 @@ import (
 // Status describes a site that is in force.
 func (s *Site) Status(ctx context.Context) adminapi.Status {
 	status := adminapi.Status{
-		Version: version.Version, PID: os.Getpid(), Mode: s.mode(),
+		Version: version.Version, PID: os.Getpid(), Mode: s.mode(), Coverage: adminapi.Coverage(s.mode()),
 		RequiresIdentity: s.Directory.RequiresIdentity(), InjectsKey: s.InjectsKey,
 		RootCertificate: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Root.Raw})),
 		Policy: adminapi.Policy{
@@ -24,6 +24,9 @@ func (s *Site) Status(ctx context.Context) adminapi.Status {
 		State:    adminapi.State{Shared: s.SharedState, Healthy: true},
 		Gateways: s.gatewayURLs(),
 		Warnings: s.Warnings,
+	}
+	if len(s.Hosts.CoverageWarnings()) > 0 {
+		status.Coverage = adminapi.Bypassed
 	}
 	status.Pauses = s.Store.Stops().Pauses()
 	for _, address := range s.Listen {

@@ -54,18 +54,18 @@ func statusOf(ctx context.Context, p *project.Project, proxy *url.URL) *adminapi
 
 func checkCoverage(status *adminapi.Status) check {
 	const name = "enforcement"
-	coverage := clientenv.Coverage(os.Getenv(clientenv.CoverageVariable))
+	coverage := adminapi.Coverage(os.Getenv(clientenv.CoverageVariable))
 	when := " (as of when these variables were made)"
 	if status != nil {
-		coverage, when = clientenv.CoverageOf(*status), ""
+		coverage, when = status.Coverage, ""
 	}
 	switch coverage {
-	case clientenv.Enforced:
+	case adminapi.Enforced:
 		return pass(name, "the proxy enforces its policy on all of Composio's hosts"+when)
-	case clientenv.Monitored:
+	case adminapi.Monitored:
 		return fail(name, "the proxy is in monitor mode, and sends what it would refuse"+when,
 			"set `mode enforce` and reload")
-	case clientenv.Bypassed:
+	case adminapi.Bypassed:
 		return fail(name, "the proxy lets a Composio host through unopened"+when,
 			"remove it from bypass_hosts, or remove `intercept off`, and reload")
 	}

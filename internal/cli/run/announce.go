@@ -71,7 +71,7 @@ func warningsOf(status adminapi.Status) []string {
 	if !status.InjectsKey {
 		warnings = append(warnings, "the proxy has no Composio key, so Composio will reject every call: set "+
 			clientenv.KeyVariable+", and name it in api_key if you start the proxy yourself")
-	} else if clientenv.Coverage(status.Mode) == clientenv.Monitored {
+	} else if adminapi.Coverage(status.Mode) == adminapi.Monitored {
 		warnings = append(warnings, "in monitor mode, a request of which nothing would be "+
 			"allowed is sent without the key, so Composio rejects it")
 	}

@@ -18,7 +18,7 @@ const (
 	// KeyVariable is where Composio's SDKs find their key. A governed program finds Placeholder there.
 	KeyVariable = "COMPOSIO_API_KEY"
 	Placeholder = "firma-placeholder-not-a-key"
-	// CoverageVariable holds the proxy's Coverage at the time the variables were made.
+	// CoverageVariable holds the proxy's adminapi.Coverage at the time the variables were made.
 	CoverageVariable = "FIRMA_COVERAGE"
 )
 
@@ -33,25 +33,6 @@ var proxyVariables = []string{
 
 // bundleVariables replace a runtime's roots, whereas NODE_EXTRA_CA_CERTS adds to them.
 var bundleVariables = []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "DENO_CERT"}
-
-// Coverage says how much of Composio's traffic a proxy holds to its policy.
-type Coverage string
-
-// The values of Coverage.
-const (
-	Enforced  Coverage = "enforce"
-	Monitored Coverage = "monitor"
-	Bypassed  Coverage = "bypass"
-)
-
-// CoverageOf reads a proxy's coverage from its status.
-func CoverageOf(status adminapi.Status) Coverage {
-	saysUngoverned := func(warning string) bool { return strings.Contains(warning, "not governed") }
-	if slices.ContainsFunc(status.Warnings, saysUngoverned) {
-		return Bypassed
-	}
-	return Coverage(status.Mode)
-}
 
 // Options are what the variables are made from, besides this process's environment.
 type Options struct {
@@ -90,7 +71,7 @@ func Variables(o Options) (map[string]string, error) {
 	}
 	require := `--require "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(script) + `"`
 	variables := map[string]string{
-		CoverageVariable:      string(CoverageOf(o.Status)),
+		CoverageVariable:      string(o.Status.Coverage),
 		"NO_PROXY":            strings.Join(o.NoProxy, ","),
 		"no_proxy":            strings.Join(o.NoProxy, ","),
 		"NODE_USE_ENV_PROXY":  "1",
