@@ -17,7 +17,6 @@ import (
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	auditstage "github.com/firma-composio/caddy-firma/internal/pipeline/audit"
-	"github.com/firma-composio/caddy-firma/internal/pipeline/exchange"
 	"github.com/firma-composio/caddy-firma/internal/storage/keystore"
 	"github.com/firma-composio/caddy-firma/modules/app"
 )
@@ -145,10 +144,10 @@ func (h *Handler) emit(event *audit.Event) {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	x, open := app.ExchangeOf(w), auditstage.NewOpen()
-	defer h.site.Guard(x, func(x *exchange.Exchange) { h.stage.End(x, open) })
-	if begin := func(x *exchange.Exchange) { h.stage.Begin(x, open) }; !h.site.Guard(x, begin) {
-		h.site.Guard(x, begin) // the panic refused the request, and that needs its events too
+	x := app.ExchangeOf(w)
+	defer h.site.Guard(x, h.stage.End)
+	if !h.site.Guard(x, h.stage.Begin) {
+		h.site.Guard(x, h.stage.Begin) // the panic refused the request, and that needs its events too
 	}
 	return next.ServeHTTP(w, r)
 }

@@ -3,7 +3,6 @@
 package audit
 
 import (
-	"sync"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
@@ -22,24 +21,12 @@ type Stage struct {
 	Report func(error)
 }
 
-// Open is a request whose events await their outcome.
-type Open struct {
-	entry  *audit.Entry
-	events []audit.Event
-	// refusal is the request's as it was when the events were written.
-	refusal *action.Refusal
-}
-
-var opens = sync.Pool{New: func() any { return new(Open) }}
-
 var unavailable = action.Outage(action.AuditUnavailable,
 	"the proxy cannot write its audit log, and sends nothing without a record")
 
-// NewOpen returns an Open for Begin to fill. End must follow.
-func NewOpen() *Open { return opens.Get().(*Open) }
-
-// Begin syncs the decision to disk, or refuses the request. It does nothing if the decision is there already.
-func (s *Stage) Begin(x *exchange.Exchange, open *Open) {
+// Begin syncs the decision to disk, or refuses the request. End must follow.
+// It does nothing if the decision is there already.
+func (s *Stage) Begin(x *exchange.Exchange) {
 	if x.Recorded {
 		return
 	}
@@ -55,13 +42,13 @@ func (s *Stage) Begin(x *exchange.Exchange, open *Open) {
 	}
 	metrics.Deciding(time.Since(x.Started))
 	x.PaceRefusal()
-	open.events, open.refusal = s.describe(open.events[:0], x), x.Call.Refusal
+	x.Events, x.EventsRefusal = s.describe(x.Events[:0], x), x.Call.Refusal
 	decide := s.Log.Decide
 	if x.Light {
 		decide = s.Log.DecideNow
 	}
 	var err error
-	if open.entry, err = decide(open.events); err != nil {
+	if x.Entry, err = decide(x.Events); err != nil {
 		x.Refuse(unavailable)
 		return
 	}
@@ -77,18 +64,18 @@ func (s *Stage) Begin(x *exchange.Exchange, open *Open) {
 }
 
 // End gives the events their outcome.
-func (s *Stage) End(x *exchange.Exchange, open *Open) {
-	if x.Call.Refusal != open.refusal {
+func (s *Stage) End(x *exchange.Exchange) {
+	if x.Call.Refusal != x.EventsRefusal {
 		x.Outcome.Refused = x.Call.Refusal.Code
 	}
-	if open.entry != nil {
+	if x.Entry != nil {
 		if !x.Dispatched.IsZero() && x.Outcome.Result != audit.NotSent {
 			x.Outcome.Duration = time.Since(x.Dispatched)
 		}
-		open.entry.Finish(x.Outcome)
+		x.Entry.Finish(x.Outcome)
 	}
-	for i := range open.events {
-		event := &open.events[i]
+	for i := range x.Events {
+		event := &x.Events[i]
 		if x.Outcome.Refused != "" {
 			event.Decision = audit.Deny
 			event.Reason = string(x.Outcome.Refused)
@@ -98,11 +85,8 @@ func (s *Stage) End(x *exchange.Exchange, open *Open) {
 			s.Refused(event)
 		}
 	}
-	count(open.events)
-	describeSpan(x, open.events)
-	clear(open.events)
-	*open = Open{events: open.events[:0]}
-	opens.Put(open)
+	count(x.Events)
+	describeSpan(x, x.Events)
 }
 
 // count looks a counter up once for each run of siblings that were decided alike.

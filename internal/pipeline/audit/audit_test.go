@@ -27,9 +27,8 @@ func newStage(t testing.TB) *auditstage.Stage {
 }
 
 func run(stage *auditstage.Stage, x *exchange.Exchange) {
-	open := auditstage.NewOpen()
-	stage.Begin(x, open)
-	stage.End(x, open)
+	stage.Begin(x)
+	stage.End(x)
 }
 
 // admitted is a batch that the gate has let through.

@@ -48,8 +48,11 @@ type Exchange struct {
 	// Call holds the request's actions, the decision on each, and the request's refusal.
 	Call action.Call
 
-	// IDs name the request's events. The gate sets them.
-	IDs []string
+	// Set by the gate: the names of the request's events, and what it does to the state.
+	IDs    []string
+	Change state.Change
+	// Events are set by the audit stage.
+	Events []audit.Event
 }
 
 // Facts are the parts of an Exchange that hold no reusable storage.
@@ -110,6 +113,9 @@ type Facts struct {
 
 	// Recorded is set by the audit stage once the decision is on disk.
 	Recorded bool
+	// Entry awaits the outcome of the events, and EventsRefusal was the request's refusal when they were written.
+	Entry         *audit.Entry
+	EventsRefusal *action.Refusal
 
 	// Set by the dispatch stage.
 	Dispatched time.Time
@@ -150,7 +156,9 @@ func (x *Exchange) Release() {
 	x.RaceTurn.End()
 	x.WriteTurn.End()
 	x.ResponseWriter, x.Facts = nil, Facts{}
-	x.IDs = x.IDs[:0]
+	x.Change = state.Change{Dispatched: x.Change.Dispatched[:0]}
+	clear(x.Events)
+	x.IDs, x.Events = x.IDs[:0], x.Events[:0]
 	pool.Put(x)
 }
 

@@ -41,7 +41,7 @@ func (a *attempt) resolve(receipt state.Receipt) {
 		a.refuseDuplicate("the same write went out less than two minutes ago and its response " +
 			"never reached this agent, so it may have run")
 	case state.LimitReached:
-		a.refuseOverLimit(a.change.Spend[receipt.Exceeded], receipt.RetryAfter)
+		a.refuseOverLimit(x.Change.Spend[receipt.Exceeded], receipt.RetryAfter)
 	default:
 		a.seekApproval()
 	}
@@ -59,7 +59,7 @@ func (a *attempt) retryStale() {
 	// A pause is judged again, because a fresh view may show that the session is another user's.
 	refusal := x.Call.Refusal
 	if a.final || refusal != nil && refusal.Code.BlocksMonitor() && refusal.Code != action.Paused {
-		x.View = a.Store.View(a.change.Subject)
+		x.View = a.Store.View(x.Change.Subject)
 		x.Attempts++
 	} else {
 		x.Again = true
@@ -71,7 +71,7 @@ func (a *attempt) await(settled <-chan struct{}) bool {
 	ctx, cancel := context.WithDeadline(x.Context, x.Started.Add(maxWait))
 	defer cancel()
 	if x.WriteTurn == nil {
-		x.WriteTurn = a.twins.join(ctx, a.change.Write)
+		x.WriteTurn = a.twins.join(ctx, x.Change.Write)
 	}
 	select {
 	case <-settled:

@@ -42,8 +42,7 @@ var turnSeed = maphash.MakeSeed()
 // attempt is one try at admitting a request.
 type attempt struct {
 	*Stage
-	x      *exchange.Exchange
-	change state.Change
+	x *exchange.Exchange
 	// final is set once the gate itself has refused: what remains is to count the denial.
 	final bool
 	// unguarded lets monitor mode send a write beside its twin, which enforcement would only delay.
@@ -52,19 +51,14 @@ type attempt struct {
 	standing *state.Approval
 }
 
-var attempts = sync.Pool{New: func() any { return new(attempt) }}
-
 // Admit decides the request, or sets x.Again if it must be judged anew. If it admits the request, Settle must follow.
 func (s *Stage) Admit(x *exchange.Exchange) {
-	a := attempts.Get().(*attempt)
-	a.Stage, a.x = s, x
+	a := attempt{Stage: s, x: x}
 	defer func() {
 		if !x.Again {
 			x.RaceTurn.End()
 			x.WriteTurn.End()
 		}
-		*a = attempt{change: state.Change{Dispatched: a.change.Dispatched[:0]}}
-		attempts.Put(a)
 	}()
 	if !x.Judged && x.Call.Refusal == nil {
 		x.Refuse(exchange.Misassembled)
@@ -77,7 +71,7 @@ func (s *Stage) Admit(x *exchange.Exchange) {
 	// A conflict that ends in a refusal takes a second commit, which counts it.
 	for x.Caller != nil && !x.Again {
 		sends := a.plan()
-		receipt, err := s.Store.Commit(x.Context, &a.change)
+		receipt, err := s.Store.Commit(x.Context, &x.Change)
 		if receipt.Conflict == state.Stale && x.Attempts >= maxAttempts {
 			err = errContended
 		}
@@ -116,7 +110,7 @@ func (a *attempt) plan() (sends bool) {
 	x.NameEvents()
 	sends = a.lets(call.Refusal)
 
-	c := &a.change
+	c := &x.Change
 	*c = state.Change{
 		Subject: x.Subject, Basis: x.View.Version, Dispatched: c.Dispatched[:0], Rebinds: sends && call.Rebinds,
 	}
@@ -156,7 +150,7 @@ func (s *Stage) lets(refusal *action.Refusal) bool {
 }
 
 func (a *attempt) planAllowed() {
-	x, c := a.x, &a.change
+	x, c := a.x, &a.x.Change
 	needsApproval := false
 	for i := range x.Call.Steps {
 		c.Spend = AddSpends(c.Spend, x.Call.Steps[i].Limits)
@@ -206,7 +200,7 @@ func (a *attempt) storeFailed(err error) {
 	a.report(err)
 	monitored := a.Monitor && a.lets(x.Call.Refusal)
 	// Not even monitor mode lets in a token that may be revoked, or lets a session change behind the store's back.
-	blocks := a.change.TokenID != "" || a.change.RebindsSession()
+	blocks := x.Change.TokenID != "" || x.Change.RebindsSession()
 	if x.Call.Refusal == nil || monitored && blocks {
 		x.Refuse(exchange.StoreRefusal(err))
 	}

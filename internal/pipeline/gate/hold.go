@@ -17,10 +17,10 @@ func (a *attempt) seekApproval() {
 	x := a.x
 	var asked state.Approval
 	var err error
-	if a.standing, err = a.Approvals.Covering(x, a.change.Approval); a.standing != nil {
+	if a.standing, err = a.Approvals.Covering(x, x.Change.Approval); a.standing != nil {
 		return
 	} else if err == nil {
-		asked, err = a.Approvals.Ask(x, a.change.Approval)
+		asked, err = a.Approvals.Ask(x, x.Change.Approval)
 	}
 	if err == nil {
 		x.ApprovalID = asked.ID
