@@ -2,6 +2,7 @@ package gate
 
 import (
 	"crypto/sha256"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,33 +18,26 @@ import (
 
 // sameness is a test of whether two requests are the same.
 type sameness struct {
-	hashes    sync.Pool
-	selectors func(*action.Step) (user, account string)
-	// ignoresEmpty leaves out the arguments that say nothing.
-	ignoresEmpty bool
+	hashes sync.Pool
+	// forApproval leaves out the arguments that say nothing, and takes in all that the approver saw.
+	forApproval bool
 }
 
 var (
 	// An approval must fit no other request, so its digest resists collisions.
 	sameApproval = &sameness{
-		hashes:    sync.Pool{New: func() any { return jsontree.NewCanonical(sha256.New()) }},
-		selectors: knownSelectors, ignoresEmpty: true,
+		hashes: sync.Pool{New: func() any { return jsontree.NewCanonical(sha256.New()) }}, forApproval: true,
 	}
 	// A collision between writes could only make an agent suppress its own, and every write pays for this digest.
-	sameWrite = &sameness{
-		hashes:    sync.Pool{New: func() any { return jsontree.NewCanonical(xxhash.New()) }},
-		selectors: steadySelectors,
-	}
+	sameWrite = &sameness{hashes: sync.Pool{New: func() any { return jsontree.NewCanonical(xxhash.New()) }}}
 )
 
-func knownSelectors(step *action.Step) (user, account string) { return step.User, step.Account }
-
-// steadySelectors leaves out what is remembered of a session that was made elsewhere, since that may have been
+// selectors leaves out, for a write, what is remembered of a session that was made elsewhere, since that may have been
 // learned between a write and its resend. A session made through the proxy is known before any call can name it.
-func steadySelectors(step *action.Step) (user, account string) {
+func (s *sameness) selectors(step *action.Step) (user, account string) {
 	switch {
-	case step.Session == "" || step.SessionCreator != "":
-		return knownSelectors(step)
+	case s.forApproval || step.Session == "" || step.SessionCreator != "":
+		return step.User, step.Account
 	case step.AccountIsBound:
 		return "", ""
 	default:
@@ -77,7 +71,7 @@ func (s *sameness) digest(sum *state.Digest, x *exchange.Exchange) {
 		c.String(approval.UnknownActor(x, step, user))
 		c.Value(step.Prose)
 		var without []string
-		if s.ignoresEmpty {
+		if s.forApproval {
 			without = insignificantArguments(step)
 			addEffects(c, step)
 			// The approver saw the draft or event as it was then.
@@ -91,18 +85,11 @@ func (s *sameness) digest(sum *state.Digest, x *exchange.Exchange) {
 			c.Value(step.Arguments.JSON.Get("toolkits"))
 			c.String(strconv.FormatBool(step.Arguments.JSON.Get("reinitiate_all").IsTrue()))
 		case x.Call.Via >= action.ViaMCP && !step.Wrapped:
-			c.Value(step.Arguments.JSON, withSelectors(without)...)
+			c.Value(step.Arguments.JSON, append(slices.Clip(mcpSelectors), without...)...)
 		default:
 			c.Value(step.Arguments.JSON, without...)
 		}
 	}
 	c.Sum(sum[:0])
 	s.hashes.Put(c)
-}
-
-func withSelectors(names []string) []string {
-	if names == nil {
-		return mcpSelectors
-	}
-	return append(names, mcpSelectors...)
 }
