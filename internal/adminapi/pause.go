@@ -1,11 +1,11 @@
 package adminapi
 
 import (
-	"errors"
-	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/firma-composio/caddy-firma/internal/identity"
+	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
 
@@ -14,9 +14,6 @@ const (
 	PausePath  = "/firma/pause"
 	ResumePath = "/firma/resume"
 )
-
-// ErrNoPause means that there is nothing to resume.
-var ErrNoPause = errors.New("there is no pause")
 
 // Pauses lists the pauses in force, oldest first.
 type Pauses struct {
@@ -30,19 +27,26 @@ type Scope struct {
 	User  *string `json:"user,omitzero"`
 }
 
-const maxUser = 512
-
 // Check returns the scope if its names are ones that a call could have.
 func (s Scope) Check() (scope state.Scope, err error) {
 	if s.Agent != nil {
 		if scope.Agent, err = *s.Agent, identity.CheckName("agent", *s.Agent); err != nil {
-			return scope, err
+			return scope, Invalid("%v", err)
 		}
 	}
 	if s.User != nil {
-		if scope.User = *s.User; strings.TrimSpace(scope.User) == "" || len(scope.User) > maxUser {
-			return scope, fmt.Errorf("a user's id must not be blank, or longer than %d bytes", maxUser)
+		if scope.User = *s.User; strings.TrimSpace(scope.User) == "" || len(scope.User) > action.MaxSelector {
+			return scope, Invalid("a user's id must not be blank, or longer than %d bytes", action.MaxSelector)
 		}
 	}
 	return scope, nil
+}
+
+// ReadScope returns the scope in a request's body.
+func ReadScope(r *http.Request) (state.Scope, error) {
+	request, err := ReadBody[Scope](r)
+	if err != nil {
+		return state.Scope{}, err
+	}
+	return request.Check()
 }

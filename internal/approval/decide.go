@@ -3,16 +3,15 @@ package approval
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/state"
 )
@@ -31,9 +30,6 @@ type Decision struct {
 
 const maxNote = 1000
 
-// ErrNoVerb is for a path that names neither decision.
-var ErrNoVerb = errors.New("a decision is approve or reject")
-
 // ReadDecision reads the body of a request to decide, which may be empty.
 func ReadDecision(body io.Reader, approve bool, by string) (Decision, error) {
 	var decision Decision
@@ -42,18 +38,12 @@ func ReadDecision(body io.Reader, approve bool, by string) (Decision, error) {
 		err = json.Unmarshal(text, &decision, json.RejectUnknownMembers(true))
 	}
 	if err != nil {
-		return decision, invalid("the body is a JSON object that may have note, for and include_unknown: %v", err)
+		return decision, adminapi.Invalid(
+			"the body is a JSON object that may have note, for and include_unknown: %v", err)
 	}
 	decision.Approve, decision.By = approve, by
 	return decision, nil
 }
-
-// InvalidError is a decision that cannot be taken as it was put.
-type InvalidError string
-
-func (e InvalidError) Error() string { return string(e) }
-
-func invalid(format string, args ...any) error { return InvalidError(fmt.Sprintf(format, args...)) }
 
 // EndedError is a state.ErrNoApproval that can say how the request ended.
 type EndedError struct{ Request Request }
@@ -67,30 +57,18 @@ func (e EndedError) Error() string {
 
 func (EndedError) Unwrap() error { return state.ErrNoApproval }
 
-// HTTPStatus returns the status for an error of the service.
-func HTTPStatus(err error) int {
-	switch {
-	case errors.As(err, new(InvalidError)):
-		return http.StatusBadRequest
-	case errors.Is(err, state.ErrNoApproval), errors.Is(err, ErrNoStanding), errors.Is(err, ErrNoVerb):
-		return http.StatusNotFound
-	default:
-		return http.StatusServiceUnavailable
-	}
-}
-
 func (d *Decision) check() error {
 	isBreak := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
 	d.Note = strings.Join(strings.FieldsFunc(d.Note, isBreak), " ")
 	switch {
 	case d.Approve && d.Note != "":
-		return invalid("a note goes with a rejection")
+		return adminapi.Invalid("a note goes with a rejection")
 	case utf8.RuneCountInString(d.Note) > maxNote:
-		return invalid("a note can have at most %d characters", maxNote)
+		return adminapi.Invalid("a note can have at most %d characters", maxNote)
 	case !d.Approve && d.For != "":
-		return invalid("only an approval can stand for a time")
+		return adminapi.Invalid("only an approval can stand for a time")
 	case d.IncludeUnknown && d.For == "":
-		return invalid("include_unknown (--include-unknown) goes with a standing approval")
+		return adminapi.Invalid("include_unknown (--include-unknown) goes with a standing approval")
 	}
 	return nil
 }

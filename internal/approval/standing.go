@@ -2,14 +2,15 @@ package approval
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/spelling"
 	"github.com/firma-composio/caddy-firma/internal/state"
@@ -43,8 +44,7 @@ var standingTable = state.Table{
 	Name: "standing_approvals", Bound: state.DefaultBounds["standing_approvals"], Durable: true,
 }
 
-// ErrNoStanding means that an id names no standing approval.
-var ErrNoStanding = errors.New("no such standing approval: it was revoked or has expired")
+var errNoStanding = adminapi.Errorf(http.StatusNotFound, "no such standing approval: it was revoked or has expired")
 
 func parseLifetime(text string) (time.Duration, error) {
 	if text == ForSession {
@@ -52,7 +52,8 @@ func parseLifetime(text string) (time.Duration, error) {
 	}
 	lasts, ok := spelling.Duration(text)
 	if !ok || lasts <= 0 || lasts > maxStanding {
-		return 0, invalid("an approval stands for `session`, or for a time of up to 30d such as 8h, not for %q", text)
+		return 0, adminapi.Invalid(
+			"an approval stands for `session`, or for a time of up to 30d such as 8h, not for %q", text)
 	}
 	return lasts, nil
 }
@@ -70,10 +71,11 @@ func newStanding(request Request, decision Decision) (*Standing, error) {
 		case a.Scope == nil:
 			continue
 		case a.Scope.Never != "":
-			return nil, invalid("this request can only be approved once: %s", a.Scope.Never)
+			return nil, adminapi.Invalid("this request can only be approved once: %s", a.Scope.Never)
 		case a.Scope.Unknown && !decision.IncludeUnknown:
-			return nil, invalid("it cannot be told whom this request reaches, so a standing approval would cover " +
-				"anyone: approve it once, or say so with include_unknown (--include-unknown)")
+			return nil, adminapi.Invalid(
+				"it cannot be told whom this request reaches, so a standing approval would cover " +
+					"anyone: approve it once, or say so with include_unknown (--include-unknown)")
 		}
 		scope := *a.Scope
 		if decision.For != ForSession {
@@ -83,9 +85,9 @@ func newStanding(request Request, decision Decision) (*Standing, error) {
 	}
 	switch {
 	case len(standing.Scopes) == 0:
-		return nil, invalid("this request can only be approved once: its arguments were lost")
+		return nil, adminapi.Invalid("this request can only be approved once: its arguments were lost")
 	case encodedSize(standing.Scopes) > maxScopes:
-		return nil, invalid("this request can only be approved once: it is too large")
+		return nil, adminapi.Invalid("this request can only be approved once: it is too large")
 	}
 	return standing, nil
 }
@@ -142,7 +144,7 @@ func (s *Service) Revoke(ctx context.Context, id, by string) (Standing, error) {
 	}
 	found := s.openStanding(records)
 	if len(found) == 0 {
-		return Standing{}, ErrNoStanding
+		return Standing{}, errNoStanding
 	}
 	standing := found[0]
 	event := audit.Event{

@@ -1,10 +1,10 @@
 package console
 
 import (
-	"net/http"
 	"slices"
 	"time"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 )
@@ -86,7 +86,7 @@ func walkBack(v visit, take func(audit.RawRequest) (full bool)) (page paging, er
 	var before audit.Position
 	if text := v.URL.Query().Get("before"); text != "" {
 		if err := before.UnmarshalText([]byte(text)); err != nil {
-			return page, failure{http.StatusBadRequest, err.Error()}
+			return page, adminapi.Invalid("%v", err)
 		}
 	}
 	after, deadline := v.URL.Query().Get("after"), time.Now().Add(maxSearchTime)

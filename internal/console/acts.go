@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 )
 
@@ -17,7 +18,7 @@ func serveAccept(v visit) (verification, error) {
 	last := verificationOf(v.proxy, false)
 	isLoss := func(f audit.Fault) bool { return f.Lost == seq }
 	if seq == 0 || last.Report == nil || !slices.ContainsFunc(last.Report.Faults, isLoss) {
-		return last, failure{http.StatusConflict, "the last check found no such loss"}
+		return last, adminapi.Errorf(http.StatusConflict, "the last check found no such loss")
 	}
 	event := audit.Event{
 		Kind: audit.KindAccept, By: v.name, Through: seq, Detail: fmt.Sprintf("the lost journal at seq %d", seq),

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/approval"
 	"github.com/firma-composio/caddy-firma/internal/approval/preview"
 	"github.com/firma-composio/caddy-firma/internal/state"
@@ -78,11 +79,11 @@ func serveDecision(approve bool) func(visit) (approval.Request, error) {
 		}
 		if decision.For != "" && v.role < Approver {
 			const why = "a link decides its one request, and gives no standing approval"
-			return decided, failure{http.StatusForbidden, why}
+			return decided, adminapi.Errorf(http.StatusForbidden, why)
 		}
 		decided, err = v.proxy.Approvals.Decide(v.Context(), v.id, decision)
 		if errors.Is(err, state.ErrNoApproval) {
-			return decided, failure{http.StatusConflict, err.Error()}
+			return decided, adminapi.Errorf(http.StatusConflict, "%v", err)
 		}
 		return decided, err
 	}

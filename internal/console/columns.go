@@ -1,9 +1,9 @@
 package console
 
 import (
-	"net/http"
 	"sync"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/identity"
 	"github.com/firma-composio/caddy-firma/internal/policy/tools/matrix"
 )
@@ -38,7 +38,7 @@ func cachedRows(p Proxy, agent identity.Agent) ([]matrix.Row, error) {
 	}
 	caller, err := agent.Capability()
 	if err != nil {
-		return nil, failure{http.StatusBadRequest, err.Error()}
+		return nil, adminapi.Invalid("%v", err)
 	}
 	rowCache.byAgent[agent.Name] = matrix.Of(p.Rules, caller)
 	return rowCache.byAgent[agent.Name], nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/approval"
 )
 
@@ -25,15 +26,13 @@ func (s *Server) checkHost(r *http.Request) error {
 	if r.TLS != nil && strings.EqualFold(r.TLS.ServerName, host) {
 		return nil
 	}
-	return failure{
-		http.StatusMisdirectedRequest,
-		"the console does not answer to this name: use its address, or list the name under `hosts` in firma_console",
-	}
+	return adminapi.Errorf(http.StatusMisdirectedRequest,
+		"the console does not answer to this name: use its address, or list the name under `hosts` in firma_console")
 }
 
 // checkOrigin refuses what a browser sends for another site, reads included.
 func checkOrigin(r *http.Request) error {
-	refused := failure{http.StatusForbidden, "the console takes no requests from other sites"}
+	refused := adminapi.Errorf(http.StatusForbidden, "the console takes no requests from other sites")
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" {
 		return refused
 	}
@@ -55,9 +54,8 @@ func (s *Server) signIn(r *http.Request, person string) (visit, error) {
 	v, want := visit{Request: r, id: r.URL.Query().Get("id")}, r.URL.Query().Get("proxy")
 	for _, proxy := range proxies {
 		if proxy.Directory.IsForAgents(credential) {
-			return v, failure{
-				http.StatusUnauthorized, "that is an agent's credential, and those never open the console",
-			}
+			return v, adminapi.Errorf(http.StatusUnauthorized,
+				"that is an agent's credential, and those never open the console")
 		}
 		// An approver is named by one proxy, and sees only that one.
 		if name, role := s.holder(proxy, credential, person); role != NoRole {
@@ -69,11 +67,11 @@ func (s *Server) signIn(r *http.Request, person string) (visit, error) {
 	}
 	switch {
 	case v.name == "" && credential == "" && person != "" && len(s.People) > 0:
-		return v, failure{http.StatusForbidden, person + " has no role in this console"}
+		return v, adminapi.Errorf(http.StatusForbidden, "%s has no role in this console", person)
 	case v.name == "":
-		return v, failure{http.StatusUnauthorized, "that token does not open this console"}
+		return v, adminapi.Errorf(http.StatusUnauthorized, "that token does not open this console")
 	case want != "" && want != v.proxy.Address:
-		return v, failure{http.StatusNotFound, "that proxy is not serving, or this token does not open it"}
+		return v, adminapi.Errorf(http.StatusNotFound, "that proxy is not serving, or this token does not open it")
 	}
 	return v, nil
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/approval"
 )
 
@@ -17,7 +18,7 @@ func (s *Server) followLink(r *http.Request) (v visit, err error) {
 	for _, proxy := range s.Proxies() {
 		id, err := proxy.Approvals.ReadLink(bearer(r))
 		if err != nil {
-			refused = failure{http.StatusUnauthorized, err.Error()}
+			refused = adminapi.Errorf(http.StatusUnauthorized, "%v", err)
 			continue
 		}
 		v = visit{Request: r, proxy: proxy, name: approval.LinkHolder, id: id}
@@ -29,7 +30,7 @@ func (s *Server) followLink(r *http.Request) (v visit, err error) {
 		return v, refused
 	}
 	if asked := r.URL.Query().Get("id"); asked != "" && asked != v.id {
-		return v, failure{http.StatusForbidden, "this link is for another request"}
+		return v, adminapi.Errorf(http.StatusForbidden, "this link is for another request")
 	}
 	return v, nil
 }

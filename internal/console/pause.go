@@ -2,11 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
-	"io"
-	"net/http"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/state"
@@ -20,18 +15,10 @@ type Switch interface {
 
 func serveSwitch(change func(Switch, context.Context, string, state.Scope) error) func(visit) (struct{}, error) {
 	return func(v visit) (none struct{}, err error) {
-		var request adminapi.Scope
-		body := io.LimitReader(v.Body, 8<<10)
-		if err := json.UnmarshalRead(body, &request, json.RejectUnknownMembers(true)); err != nil {
-			return none, failure{http.StatusBadRequest, err.Error()}
-		}
-		scope, err := request.Check()
+		scope, err := adminapi.ReadScope(v.Request)
 		if err != nil {
-			return none, failure{http.StatusBadRequest, err.Error()}
+			return none, err
 		}
-		if err = change(v.proxy.Switch, v.Context(), v.name, scope); errors.Is(err, adminapi.ErrNoPause) {
-			return none, failure{http.StatusConflict, err.Error()}
-		}
-		return none, err
+		return none, change(v.proxy.Switch, v.Context(), v.name, scope)
 	}
 }

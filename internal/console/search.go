@@ -2,12 +2,11 @@ package console
 
 import (
 	"bytes"
-	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/audit"
 )
 
@@ -40,7 +39,7 @@ func searchOf(v visit) (s search, err error) {
 		}
 		bound, err := time.Parse(time.RFC3339, query.Get(name))
 		if err != nil {
-			return nil, failure{http.StatusBadRequest, fmt.Sprintf("%s must be a time like 2026-08-01T12:00:00Z", name)}
+			return nil, adminapi.Invalid("%s must be a time like 2026-08-01T12:00:00Z", name)
 		}
 		s = append(s, func(line audit.Raw) bool { return line.Time("time").Before(bound) == wantsEarlier })
 	}

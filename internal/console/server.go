@@ -9,7 +9,6 @@ import (
 	"context"
 	"embed"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"strings"
@@ -90,11 +89,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, person string) {
 		http.FileServerFS(assets).ServeHTTP(w, r)
 	}
 	if err != nil {
-		status := approval.HTTPStatus(err)
-		if refused, ok := errors.AsType[failure](err); ok {
-			status = refused.status
-		}
-		writeJSON(w, status, map[string]string{"error": err.Error()})
+		writeJSON(w, adminapi.HTTPStatus(err), map[string]string{"error": err.Error()})
 	}
 }
 
@@ -122,10 +117,9 @@ func serveAPI(w http.ResponseWriter, r *http.Request, signIn func() (visit, erro
 	route, ok := routes[r.Method+" "+r.URL.Path]
 	switch {
 	case !ok:
-		return failure{http.StatusNotFound, "the console has no such endpoint"}
+		return adminapi.Errorf(http.StatusNotFound, "the console has no such endpoint")
 	case v.role < route.needs:
-		why := fmt.Sprintf("this needs the role %s, and yours is %s", route.needs, v.role)
-		return failure{http.StatusForbidden, why}
+		return adminapi.Errorf(http.StatusForbidden, "this needs the role %s, and yours is %s", route.needs, v.role)
 	}
 	return route.serve(w, v)
 }
@@ -195,12 +189,4 @@ func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
 	_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true)) // fails only when the page has gone
 }
 
-var errNoProxy = failure{http.StatusServiceUnavailable, "no firma proxy is serving"}
-
-// A failure is an error with its HTTP status.
-type failure struct {
-	status int
-	why    string
-}
-
-func (f failure) Error() string { return f.why }
+var errNoProxy = errors.New("no firma proxy is serving")

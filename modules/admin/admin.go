@@ -3,8 +3,6 @@ package admin
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 
 	"github.com/caddyserver/caddy/v2"
@@ -33,8 +31,8 @@ func (*API) Routes() []caddy.AdminRoute {
 		}),
 		route("POST "+adminapi.TokensPath, withBody(issueToken)),
 		route("POST "+adminapi.RevokePath, withBody(revokeToken)),
-		route("POST "+adminapi.PausePath, withBody(changePause((*app.Site).Pause))),
-		route("POST "+adminapi.ResumePath, withBody(changePause((*app.Site).Resume))),
+		route("POST "+adminapi.PausePath, changePause((*app.Site).Pause)),
+		route("POST "+adminapi.ResumePath, changePause((*app.Site).Resume)),
 		route("POST "+adminapi.ResetSessionPath, withBody(resetSession)),
 		approverRoute("GET "+adminapi.ApprovalsPath, listPending),
 		approverRoute("GET "+adminapi.ApprovalsPath+"/{id}", findApproval),
@@ -56,13 +54,13 @@ func (*API) Routes() []caddy.AdminRoute {
 func route[Result any](pattern string, serve func(*app.Site, *http.Request) (Result, error)) caddy.AdminRoute {
 	return caddy.AdminRoute{Pattern: pattern, Handler: caddy.AdminHandlerFunc(
 		func(w http.ResponseWriter, r *http.Request) error {
+			var result Result
 			site, err := chosenSite(r)
-			if err != nil {
-				return err
+			if err == nil {
+				result, err = serve(site, r)
 			}
-			result, err := serve(site, r)
 			if err != nil {
-				return err
+				return caddy.APIError{HTTPStatus: adminapi.HTTPStatus(err), Err: err}
 			}
 			w.Header().Set("Content-Type", "application/json")
 			return json.MarshalWrite(w, result)
@@ -72,7 +70,7 @@ func route[Result any](pattern string, serve func(*app.Site, *http.Request) (Res
 func chosenSite(r *http.Request) (*app.Site, error) {
 	live := app.Live()
 	if live == nil || len(live.Sites) == 0 {
-		return nil, failure(http.StatusServiceUnavailable, errors.New("no firma proxy is serving"))
+		return nil, errors.New("no firma proxy is serving")
 	}
 	want := r.URL.Query().Get("proxy")
 	for _, site := range live.Sites {
@@ -80,17 +78,7 @@ func chosenSite(r *http.Request) (*app.Site, error) {
 			return site, nil
 		}
 	}
-	return nil, failure(http.StatusNotFound, fmt.Errorf("no firma proxy listens on %q", want))
-}
-
-func failure(status int, err error) error { return caddy.APIError{HTTPStatus: status, Err: err} }
-
-// unavailable marks an error of the state store, if there is one.
-func unavailable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return failure(http.StatusServiceUnavailable, err)
+	return nil, adminapi.Errorf(http.StatusNotFound, "no firma proxy listens on %q", want)
 }
 
 // withBody decodes a request's body for a route that takes one.
@@ -98,10 +86,9 @@ func withBody[Body, Result any](
 	serve func(*app.Site, *http.Request, Body) (Result, error),
 ) func(*app.Site, *http.Request) (Result, error) {
 	return func(site *app.Site, r *http.Request) (result Result, err error) {
-		var body Body
-		err = json.UnmarshalRead(io.LimitReader(r.Body, 1<<20), &body, json.RejectUnknownMembers(true))
+		body, err := adminapi.ReadBody[Body](r)
 		if err != nil {
-			return result, failure(http.StatusBadRequest, err)
+			return result, err
 		}
 		return serve(site, r, body)
 	}

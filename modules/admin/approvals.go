@@ -2,12 +2,12 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
 	"github.com/firma-composio/caddy-firma/internal/approval"
 	"github.com/firma-composio/caddy-firma/modules/app"
 )
@@ -17,8 +17,8 @@ func approver(site *app.Site, r *http.Request) (string, error) {
 	credential, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	name, ok := site.Approvals.Approver(credential)
 	if !ok {
-		return "", failure(http.StatusUnauthorized,
-			errors.New("approvals need the operator token or an approver's secret, as a bearer token"))
+		return "", adminapi.Errorf(http.StatusUnauthorized,
+			"approvals need the operator token or an approver's secret, as a bearer token")
 	}
 	return name, nil
 }
@@ -32,10 +32,7 @@ func approverRoute[Result any](
 		if err != nil {
 			return result, err
 		}
-		if result, err = serve(site.Approvals, r, name); err != nil {
-			return result, failure(approval.HTTPStatus(err), err)
-		}
-		return result, nil
+		return serve(site.Approvals, r, name)
 	})
 }
 
@@ -60,7 +57,7 @@ func revokeStanding(s *approval.Service, r *http.Request, name string) (approval
 func decideApproval(s *approval.Service, r *http.Request, name string) (approval.Request, error) {
 	verb := r.PathValue("decision")
 	if verb != "approve" && verb != "reject" {
-		return approval.Request{}, approval.ErrNoVerb
+		return approval.Request{}, adminapi.Errorf(http.StatusNotFound, "a decision is approve or reject")
 	}
 	decision, err := approval.ReadDecision(r.Body, verb == "approve", name)
 	if err != nil {

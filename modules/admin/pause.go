@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/firma-composio/caddy-firma/internal/adminapi"
@@ -21,15 +20,12 @@ func actor(site *app.Site, r *http.Request) string {
 
 func changePause(
 	change func(*app.Site, context.Context, string, state.Scope) error,
-) func(*app.Site, *http.Request, adminapi.Scope) (adminapi.Pauses, error) {
-	return func(site *app.Site, r *http.Request, request adminapi.Scope) (pauses adminapi.Pauses, err error) {
-		scope, err := request.Check()
-		if err != nil {
-			return pauses, failure(http.StatusBadRequest, err)
+) func(*app.Site, *http.Request) (adminapi.Pauses, error) {
+	return func(site *app.Site, r *http.Request) (adminapi.Pauses, error) {
+		scope, err := adminapi.ReadScope(r)
+		if err == nil {
+			err = change(site, r.Context(), actor(site, r), scope)
 		}
-		if err = change(site, r.Context(), actor(site, r), scope); errors.Is(err, adminapi.ErrNoPause) {
-			return pauses, failure(http.StatusConflict, err)
-		}
-		return adminapi.Pauses{Pauses: site.Store.Stops().Pauses()}, unavailable(err)
+		return adminapi.Pauses{Pauses: site.Store.Stops().Pauses()}, err
 	}
 }

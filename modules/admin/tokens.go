@@ -26,24 +26,24 @@ type tokenBody struct {
 func issueToken(site *app.Site, r *http.Request, body tokenBody) (issued adminapi.IssuedToken, err error) {
 	request := body.TokenRequest
 	if body.User != nil && (json.Unmarshal(body.User, &request.User) != nil || request.User == "") {
-		return issued, failure(http.StatusBadRequest,
-			errors.New("user must be a user's id, as a string: leave it out for a token that is bound to no user"))
+		return issued, adminapi.Invalid(
+			"user must be a user's id, as a string: leave it out for a token that is bound to no user")
 	}
 	if err := site.Rules.CheckScopes(request.Rights); err != nil {
-		return issued, failure(http.StatusBadRequest, err)
+		return issued, adminapi.Invalid("%v", err)
 	}
 	if issued, err = request.Issue(site.Directory); err != nil {
 		return issued, tokenFailure(err)
 	}
 	// A token takes effect when its holder gets it.
-	return issued, unavailable(site.Acts.Loosen(issued.Event(actor(site, r)), func() error { return nil }))
+	return issued, site.Acts.Loosen(issued.Event(actor(site, r)), func() error { return nil })
 }
 
 func tokenFailure(err error) error {
 	if errors.Is(err, identity.ErrNoDeployment) {
-		return unavailable(err)
+		return err
 	}
-	return failure(http.StatusBadRequest, err)
+	return adminapi.Invalid("%v", err)
 }
 
 func revokeToken(
@@ -60,33 +60,33 @@ func revokeToken(
 		}
 	}
 	if !identity.IsTokenID(token.ID) {
-		return revoked, failure(http.StatusBadRequest,
-			errors.New("that is neither a token nor a token's id, which is 26 capital letters and digits"))
+		return revoked, adminapi.Invalid(
+			"that is neither a token nor a token's id, which is 26 capital letters and digits")
 	}
 	event := audit.Event{
 		Kind: audit.KindRevoke, By: actor(site, r), TokenID: token.ID, Agent: token.Agent, User: token.User,
 	}
-	return adminapi.Revocation{ID: token.ID}, unavailable(site.Acts.Tighten(event, func() error {
+	return adminapi.Revocation{ID: token.ID}, site.Acts.Tighten(event, func() error {
 		return state.Revoke(r.Context(), site.Store, token.ID, token.Expires)
-	}))
+	})
 }
 
 func revokeAll(site *app.Site, r *http.Request, request adminapi.Revocation) error {
-	scope, err := request.Check()
 	if request.Token != "" || request.ID != "" {
-		err = errors.New("name either one token, or an agent or a user")
+		return adminapi.Invalid("name either one token, or an agent or a user")
 	}
+	scope, err := request.Check()
 	if err != nil {
-		return failure(http.StatusBadRequest, err)
+		return err
 	}
-	return unavailable(site.RevokeAll(r.Context(), actor(site, r), scope))
+	return site.RevokeAll(r.Context(), actor(site, r), scope)
 }
 
 func resetSession(site *app.Site, r *http.Request, reset adminapi.SessionReset) (adminapi.SessionReset, error) {
 	reset.Session = cmp.Or(reset.Session, reset.Agent)
 	user, err := identity.CheckSession(reset.Session)
 	if err := cmp.Or(identity.CheckName("agent", reset.Agent), err); err != nil {
-		return reset, failure(http.StatusBadRequest, err)
+		return reset, adminapi.Invalid("%v", err)
 	}
 	event := audit.Event{
 		Kind: audit.KindReset, By: actor(site, r), Agent: reset.Agent, Detail: "session " + reset.Session,
@@ -94,7 +94,7 @@ func resetSession(site *app.Site, r *http.Request, reset adminapi.SessionReset) 
 	if user != "" { // the log hides a user only in its own field
 		event.User, event.Detail = user, "the user's history"
 	}
-	return reset, unavailable(site.Acts.Loosen(event, func() error {
+	return reset, site.Acts.Loosen(event, func() error {
 		return site.Store.ResetSession(r.Context(), reset.Agent, reset.Session)
-	}))
+	})
 }

@@ -3,7 +3,7 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -31,7 +31,7 @@ func (s *Site) Resume(ctx context.Context, by string, scope state.Scope) error {
 		return errors.New("the proxy has not reached its state since it started")
 	}
 	if !slices.ContainsFunc(stops.Pauses(), func(pause state.Stop) bool { return pause.Scope == scope }) {
-		return fmt.Errorf("%w on %s", adminapi.ErrNoPause, scope)
+		return adminapi.Errorf(http.StatusConflict, "there is no pause on %s", scope)
 	}
 	return s.Acts.Loosen(scopeEvent(audit.KindResume, by, scope), func() error {
 		return state.Resume(ctx, s.Store, scope)
