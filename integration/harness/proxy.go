@@ -66,7 +66,7 @@ func New(t testing.TB, config Config) *Proxy {
 		DataDir:     data,
 		AuditDir:    filepath.Join(home, "audit"),
 		AdminSocket: filepath.Join(home, "admin.sock"),
-		RootCA:      filepath.Join(data, "pki", "authorities", "firma", "root.crt"),
+		RootCA:      rootCAIn(data),
 		Env:         append(cleanEnv(home), config.Env...),
 		t:           t,
 		logFile:     filepath.Join(home, "caddy.log"),
@@ -78,6 +78,15 @@ func New(t testing.TB, config Config) *Proxy {
 	p.WriteFile("upstream-ca.pem", string(p.Upstream.CA()))
 	p.Configure(config)
 	return p
+}
+
+// Attach returns a proxy that another process runs, for its clients and its operator.
+func Attach(t testing.TB, addr, dataDir, adminSocket string) *Proxy {
+	return &Proxy{Addr: addr, DataDir: dataDir, AdminSocket: adminSocket, RootCA: rootCAIn(dataDir), t: t}
+}
+
+func rootCAIn(dataDir string) string {
+	return filepath.Join(dataDir, "pki", "authorities", "firma", "root.crt")
 }
 
 // Configure writes config's files. They take effect on Reload, Load or Restart.
