@@ -59,6 +59,12 @@ func remember[T any](ctx context.Context, s *Service, agent, key string, value T
 	record := state.Record{Key: key, Owner: agent, Expires: time.Now().Add(max(historyLasts, 2*s.Expire))}
 	err := putSealed(ctx, s, history, record, value)
 	if errors.Is(err, state.ErrFull) {
+		// One at a time, since each trim lists the table, and makes room for those who wait.
+		s.trimming.Lock()
+		defer s.trimming.Unlock()
+		err = putSealed(ctx, s, history, record, value)
+	}
+	if errors.Is(err, state.ErrFull) {
 		if err = s.trimHistory(ctx, agent); err == nil {
 			err = putSealed(ctx, s, history, record, value)
 		}
@@ -157,12 +163,14 @@ func (s *Service) assemble(ids []string, records []state.Record) (requests []Req
 
 // Find returns one request, with its arguments if it is pending, or state.ErrNoApproval.
 func (s *Service) Find(ctx context.Context, id string) (Request, error) {
-	pending, err := s.pending(ctx, func(other string) bool { return other == id })
+	pending, err := s.store.Detailed(ctx, id)
 	if err != nil {
 		return Request{}, err
 	}
-	if at := slices.IndexFunc(pending, func(r Request) bool { return r.ID == id }); at >= 0 {
-		return pending[at], nil
+	if len(pending) > 0 {
+		found := []Request{s.describe(pending[0])}
+		err = s.markWaiting(ctx, found)
+		return found[0], err
 	}
 	found, err := s.Lookup(ctx, id)
 	if len(found) == 0 {

@@ -72,6 +72,7 @@ type Service struct {
 	seal     cipher.AEAD
 	linkKey  keystore.Secret
 	deciding sync.Mutex
+	trimming sync.Mutex
 	// listed holds, by agent, the []Standing that the store last listed.
 	listed sync.Map
 }
@@ -157,14 +158,24 @@ func (s *Service) Peek(ctx context.Context) ([]Request, error) {
 }
 
 func (s *Service) pending(ctx context.Context, withArguments func(id string) bool) ([]Request, error) {
-	pending, err := state.PendingWithDetails(ctx, s.store, withArguments)
+	pending, err := s.store.Pending(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var wanted []string
+	for _, approval := range pending {
+		if withArguments(approval.ID) {
+			wanted = append(wanted, approval.ID)
+		}
+	}
+	detailed, err := s.store.Detailed(ctx, wanted...)
 	if err != nil {
 		return nil, err
 	}
 	requests := make([]Request, len(pending))
 	for i, approval := range pending {
-		if !withArguments(approval.ID) {
-			approval.Details = nil
+		if approval.Details = nil; len(detailed) > 0 && detailed[0].ID == approval.ID {
+			approval, detailed = detailed[0], detailed[1:]
 		}
 		requests[i] = s.describe(approval)
 	}

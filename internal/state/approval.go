@@ -24,35 +24,10 @@ type Approvals interface {
 	Await(ctx context.Context, id string) (Approval, error)
 	// Decide approves or rejects a pending approval, and drops its details. The decision expires after lasts.
 	Decide(ctx context.Context, id string, status Status, by string, lasts time.Duration) (Approval, error)
-	// Pending lists the pending approvals, oldest first.
+	// Pending lists the pending approvals, oldest first. It may leave out their details, which are costly to fetch.
 	Pending(context.Context) ([]Approval, error)
-}
-
-// DetailsApart is a store whose Pending leaves out the details, because they are costly to fetch.
-type DetailsApart interface {
-	// Details returns those of one or more approvals, in order. They are nil for one that has none.
-	Details(ctx context.Context, ids []string) ([][]byte, error)
-}
-
-// PendingWithDetails lists the pending approvals, and has the details of at least those that are wanted.
-func PendingWithDetails(ctx context.Context, store Approvals, wanted func(id string) bool) ([]Approval, error) {
-	pending, err := store.Pending(ctx)
-	var ids []string
-	var lacking []*Approval
-	for i := range pending {
-		if wanted(pending[i].ID) {
-			ids, lacking = append(ids, pending[i].ID), append(lacking, &pending[i])
-		}
-	}
-	apart, isApart := store.(DetailsApart)
-	if err != nil || !isApart || len(ids) == 0 {
-		return pending, err
-	}
-	details, err := apart.Details(ctx, ids)
-	for i := range details {
-		lacking[i].Details = details[i]
-	}
-	return pending, err
+	// Detailed returns those of the approvals that are pending, in the order of the ids, with their details.
+	Detailed(ctx context.Context, ids ...string) ([]Approval, error)
 }
 
 // Status is where an approval stands.

@@ -143,3 +143,15 @@ func (s *Store) Pending(context.Context) ([]state.Approval, error) {
 	slices.SortFunc(pending, func(a, b state.Approval) int { return a.Asked.Compare(b.Asked) })
 	return pending, nil
 }
+
+// Detailed implements state.Approvals.
+func (s *Store) Detailed(_ context.Context, ids ...string) (found []state.Approval, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		if approval, _ := s.approval(id, s.now()); approval.Status == state.Pending {
+			found = append(found, approval)
+		}
+	}
+	return found, nil
+}

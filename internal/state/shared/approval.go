@@ -145,7 +145,14 @@ func (s *Store) Decide(
 
 // Pending implements state.Approvals.
 func (s *Store) Pending(ctx context.Context) ([]state.Approval, error) {
-	r, err := s.call(ctx, "pending", nil)
+	pending, err := s.pending(ctx, nil)
+	slices.SortFunc(pending, func(a, b state.Approval) int { return a.Asked.Compare(b.Asked) })
+	return pending, err
+}
+
+// pending returns those of the approvals that are pending, or all that are if ids is empty.
+func (s *Store) pending(ctx context.Context, ids []string) ([]state.Approval, error) {
+	r, err := s.call(ctx, "pending", ids)
 	if err != nil || len(r.Approvals) == 0 {
 		return nil, err
 	}
@@ -155,26 +162,30 @@ func (s *Store) Pending(ctx context.Context) ([]state.Approval, error) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(pending, func(a, b state.Approval) int { return a.Asked.Compare(b.Asked) })
 	return pending, nil
 }
 
-var _ state.DetailsApart = (*Store)(nil)
-
-// Details implements state.DetailsApart.
-func (s *Store) Details(ctx context.Context, ids []string) ([][]byte, error) {
-	keys, details := make([]string, len(ids)), make([][]byte, len(ids))
-	for i, id := range ids {
-		keys[i] = s.keys[0] + "details:of:" + id
+// Detailed implements state.Approvals.
+func (s *Store) Detailed(ctx context.Context, ids ...string) ([]state.Approval, error) {
+	if len(ids) == 0 {
+		return nil, nil
 	}
-	values, err := s.client.MGet(ctx, keys...).Result()
+	pending, err := s.pending(ctx, ids)
+	if len(pending) == 0 {
+		return nil, err
+	}
+	keys := make([]string, len(pending))
+	for i := range pending {
+		keys[i] = s.keys[0] + "details:of:" + pending[i].ID
+	}
+	details, err := s.client.MGet(ctx, keys...).Result()
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	for i, value := range values {
+	for i, value := range details {
 		if sealed, ok := value.(string); ok {
-			details[i] = []byte(sealed)
+			pending[i].Details = []byte(sealed)
 		}
 	}
-	return details, nil
+	return pending, nil
 }

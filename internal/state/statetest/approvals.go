@@ -41,8 +41,15 @@ func (c *Client) Rule(id string, status state.Status) {
 
 func (c *Client) pending() []state.Approval {
 	c.Helper()
-	pending, err := state.PendingWithDetails(c.Context(), c.Store, func(string) bool { return true })
+	pending, err := c.Pending(c.Context())
 	c.Must(err)
+	ids := []string{"none"}
+	for _, approval := range pending {
+		ids = append(ids, approval.ID)
+	}
+	pending, err = c.Detailed(c.Context(), ids...)
+	c.Must(err)
+	c.Equal(len(pending), len(ids)-1)
 	return pending
 }
 
@@ -64,6 +71,9 @@ var approvalCases = map[string]func(*Client){
 		c.other().Rule("a1", state.Approved)
 		c.Equal(<-released, state.Approved)
 		c.Equal(len(c.pending()), 0)
+		decided, err := c.Detailed(c.Context(), "a1")
+		c.Must(err)
+		c.Equal(len(decided), 0)
 		c.Expect(state.NotApproved, Approved("changed"))
 		c.Expect(state.NotApproved, as("another", Approved("w")))
 
@@ -71,7 +81,7 @@ var approvalCases = map[string]func(*Client){
 		used := c.Send(Approved("w"), state.Responded).Approval
 		c.Equal([]string{used.ID, used.By}, []string{"a1", "console"})
 		c.other().Expect(state.NotApproved, Approved("w"))
-		_, err := c.Await(c.Context(), "a1")
+		_, err = c.Await(c.Context(), "a1")
 		c.Is(err, state.ErrNoApproval)
 	},
 	"a limit that refuses leaves the approval": func(c *Client) {

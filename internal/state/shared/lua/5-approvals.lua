@@ -70,8 +70,10 @@ function operations.decide(decision)
   showApproval(approval)
 end
 
-function operations.pending()
-  for _, id in ipairs(call('ZRANGEBYSCORE', prefix .. 'pending:expiry', digits(now), '+inf')) do
-    operations.approval(id)
+function operations.pending(ids)
+  if not (ids and ids[1]) then ids = call('ZRANGEBYSCORE', prefix .. 'pending:expiry', digits(now), '+inf') end
+  for _, id in ipairs(ids) do
+    local approval = approvalByID(id)
+    if approval and approval.status == 'pending' then showApproval(approval) end
   end
 end
