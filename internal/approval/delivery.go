@@ -2,7 +2,6 @@ package approval
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/firma-composio/caddy-firma/internal/audit"
@@ -61,11 +60,15 @@ func (s *Service) markWaiting(ctx context.Context, requests []Request) error {
 	if len(requests) == 0 {
 		return nil
 	}
-	records, err := s.store.List(ctx, waiting)
+	var ids []string
 	for i := range requests {
-		r := &requests[i]
-		r.Waiting = r.Delivery == nil && r.Status != state.Rejected &&
-			slices.ContainsFunc(records, func(record state.Record) bool { return record.Key == r.ID })
+		ids = append(ids, requests[i].ID)
+	}
+	records, err := s.store.Get(ctx, waiting, ids...)
+	for i := range requests {
+		if r := &requests[i]; len(records) > 0 && records[0].Key == r.ID {
+			r.Waiting, records = r.Delivery == nil && r.Status != state.Rejected, records[1:]
+		}
 	}
 	return err
 }

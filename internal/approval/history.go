@@ -77,23 +77,22 @@ func remember[T any](ctx context.Context, s *Service, agent, key string, value T
 
 // trimHistory takes from the agent's own share if that is what ran out.
 func (s *Service) trimHistory(ctx context.Context, agent string) error {
-	const batch = 64
+	const batch = 400
 	records, err := s.newestFirst(ctx)
 	if err != nil {
 		return err
 	}
 	if len(records) < history.Bound.Total {
 		records = slices.DeleteFunc(records, func(r state.Record) bool { return r.Owner != agent })
-		if len(records) < history.Bound.PerAgent-batch { // another request has just made room
+		if len(records) < history.Bound.PerAgent-batch { // another replica has just made room
 			return nil
 		}
 	}
+	var oldest []string
 	for _, record := range records[len(records)-batch:] {
-		if err := s.store.Delete(ctx, history, record.Key); err != nil {
-			return err
-		}
+		oldest = append(oldest, record.Key)
 	}
-	return nil
+	return s.store.Delete(ctx, history, oldest...)
 }
 
 func (s *Service) newestFirst(ctx context.Context) ([]state.Record, error) {

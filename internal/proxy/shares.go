@@ -94,7 +94,7 @@ func (s *Server) track(x *exchange.Exchange, from *caller, who *identity.Capabil
 	defer s.mu.Unlock()
 	taken, refusal := s.takePlace(who, x.Kind)
 	s.active[x] = underWay{from, taken}
-	x.Light = s.requests.IsLight(taken.agent)
+	x.Light = taken.shares != nil && taken.shares.IsLight(taken.agent)
 	return refusal
 }
 

@@ -13,8 +13,8 @@ import (
 type Records interface {
 	// Put adds a record, or replaces the one with the same key.
 	Put(context.Context, Table, Record) error
-	// Delete removes a record, if there is one.
-	Delete(ctx context.Context, table Table, key string) error
+	// Delete removes the records that have these keys, if there are any.
+	Delete(ctx context.Context, table Table, keys ...string) error
 	// Get returns the unexpired records that have one of these keys, in the order of the keys.
 	Get(ctx context.Context, table Table, keys ...string) ([]Record, error)
 	// List returns all of a table's unexpired records, in no particular order.

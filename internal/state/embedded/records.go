@@ -66,12 +66,14 @@ func (s *Store) put(table state.Table, record state.Record, now int64) error {
 }
 
 // Delete implements state.Records.
-func (s *Store) Delete(_ context.Context, table state.Table, key string) error {
+func (s *Store) Delete(_ context.Context, table state.Table, keys ...string) error {
 	return s.change(table, func(int64) error {
-		s.recordsOf(table).drop(key)
-		s.changed(key)
-		if table.Durable {
-			s.log().record(table.Name, key, new(row[[]byte]))
+		for _, key := range keys {
+			s.recordsOf(table).drop(key)
+			s.changed(key)
+			if table.Durable {
+				s.log().record(table.Name, key, new(row[[]byte]))
+			}
 		}
 		return nil
 	})

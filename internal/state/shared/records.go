@@ -63,13 +63,13 @@ func (s *Store) Put(ctx context.Context, table state.Table, r state.Record) erro
 	s.tables.Store(table.Name, table)
 	return s.change(ctx, "put", table, recordArgs{
 		Record: record{Key: r.Key, Owner: r.Owner, Value: r.Value}, Lasts: s.until(r.Expires),
-		Bound: [2]int{table.Bound.PerAgent, table.Bound.Total},
+		Bound: [2]int{table.Bound.PerAgent, table.Bound.Total}, Keys: []string{r.Key},
 	})
 }
 
 // Delete implements state.Records.
-func (s *Store) Delete(ctx context.Context, table state.Table, key string) error {
-	return s.change(ctx, "delete", table, recordArgs{Record: record{Key: key}})
+func (s *Store) Delete(ctx context.Context, table state.Table, keys ...string) error {
+	return s.change(ctx, "delete", table, recordArgs{Keys: keys})
 }
 
 // change puts or deletes a record. A change to the blocks reaches this replica's copy at once.
@@ -80,7 +80,7 @@ func (s *Store) change(ctx context.Context, op string, table state.Table, args r
 		return err
 	}
 	err := s.changeBlock(ctx, op, args)
-	if err == nil && state.IsStop(args.Record.Key) {
+	if err == nil && slices.ContainsFunc(args.Keys, state.IsStop) {
 		pause(ctx, 2*beatEvery) // no commit checks a stop, so the other replicas need their next beat
 	}
 	return err
@@ -94,8 +94,8 @@ func (s *Store) changeBlock(ctx context.Context, op string, args recordArgs) err
 	if err != nil {
 		return err
 	}
-	b.update([]string{args.Record.Key}, r.Records)
-	if state.IsStop(args.Record.Key) && b.stops.Load() != nil {
+	b.update(args.Keys, r.Records)
+	if slices.ContainsFunc(args.Keys, state.IsStop) && b.stops.Load() != nil {
 		b.index()
 	}
 	return nil

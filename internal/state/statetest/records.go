@@ -32,7 +32,7 @@ var recordCases = map[string]func(*Client){
 		c.Must(c.Put(ctx, Notes, Note("ann", "b")))
 		c.Equal(c.Values(c.other().Get(ctx, Notes, "b", "c", "a")), "\xffb\xffa")
 		c.Equal(c.Values(c.Get(ctx, state.Blocks, "a")), "")
-		c.Must(c.other().Delete(ctx, Notes, "a"))
+		c.Must(c.other().Delete(ctx, Notes, "c", "a"))
 		c = c.crash()
 		c.Equal(c.Values(c.List(ctx, Notes)), "\xffb")
 		c.advance(time.Hour)

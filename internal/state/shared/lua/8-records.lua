@@ -27,7 +27,7 @@ function operations.put(args)
 end
 
 function operations.delete(args)
-  drop(args.table, args.record.key)
+  for _, key in ipairs(args.keys) do drop(args.table, key) end
   recordsChanged(args.table)
 end
 
