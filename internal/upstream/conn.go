@@ -27,6 +27,9 @@ const writeTimeout = 5 * time.Minute
 // isForParent is true of plain requests: a parent takes them in absolute form, and often refuses a CONNECT to port 80.
 func (p *Pool) isForParent(to Server) bool { return !to.TLS && p.dialer.Parent != nil }
 
+// onlyHTTP2 is how a server refuses HTTP/1.1. Go has no exported value for it.
+const onlyHTTP2 = "remote error: tls: no application protocol"
+
 func (p *Pool) dial(ctx context.Context, to Server) (conn, error) {
 	dial := p.dialer.Dial
 	if p.isForParent(to) {
@@ -45,6 +48,10 @@ func (p *Pool) dial(ctx context.Context, to Server) (conn, error) {
 	secure := tlsConn{tls.Client(socket, p.tlsConfig(to))}
 	if err := secure.HandshakeContext(ctx); err != nil {
 		socket.Close()
+		if to.HTTP1 && err.Error() == onlyHTTP2 {
+			to.HTTP1 = false // ordinary requests still do not share this connection
+			return p.dial(ctx, to)
+		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = errors.New("TLS handshake timeout")
 		}
