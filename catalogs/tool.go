@@ -18,8 +18,6 @@ type Tool struct {
 	// Resource is composio://toolkit/SLUG.
 	Resource string
 	Class    action.Class
-	// Why explains a class or an effect that is not obvious.
-	Why string
 
 	// Rules give the effects and the reach of a call.
 	*arguments.Rules
@@ -117,7 +115,7 @@ func newCatalog(file *File) *catalog {
 		entry := file.Tools[slug]
 		tool := &Tool{
 			Slug: slug, Toolkit: file.Toolkit, Version: file.Version, Resource: action.Resource(file.Toolkit, slug),
-			Class: entry.Class, Why: entry.Why, Rules: entry.rules(), entry: entry,
+			Class: entry.Class, Rules: entry.rules(), entry: entry,
 		}
 		if tool.Class == "" {
 			c.Unclassified++

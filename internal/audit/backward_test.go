@@ -17,7 +17,7 @@ func TestBackwardYieldsWholeRequestsOnceAcrossPages(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, size := range []int{1, 50, 3, 400, 1, 50, 50, 50, 2, 50, 1} {
-		entry, err := log.Decide(audittest.Request(0, size))
+		entry, err := log.Decide(audittest.Request(0, size), false)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -33,7 +33,7 @@ func BenchmarkDecide(b *testing.B) {
 			for n := range c.inFlight {
 				callers.Go(func() {
 					for events := audittest.Request(n, c.size); calls.Add(1) <= int64(b.N); {
-						entry, err := r.log.Decide(events)
+						entry, err := r.log.Decide(events, false)
 						if err != nil {
 							b.Error(err)
 							return

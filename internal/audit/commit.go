@@ -28,12 +28,8 @@ type Entry struct {
 
 // Decide returns once the decisions of one request are synced. After an error nothing may
 // be sent: the request gets no event of its own, and is counted under audit_unavailable.
-func (l *Log) Decide(events []Event) (*Entry, error) { return l.decide(events, false) }
-
-// DecideNow is Decide without the short wait for other requests to share the sync.
-func (l *Log) DecideNow(events []Event) (*Entry, error) { return l.decide(events, true) }
-
-func (l *Log) decide(events []Event, hurry bool) (*Entry, error) {
+// With hurry, it does not wait for other requests to share the sync.
+func (l *Log) Decide(events []Event, hurry bool) (*Entry, error) {
 	r := newRecord(events)
 	if err := l.commit(r, hurry); err != nil {
 		l.Count(action.AuditUnavailable)

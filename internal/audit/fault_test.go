@@ -24,7 +24,7 @@ func failing(op, ending string, err error) func(string, string) error {
 
 func (r *rig) wantRefusal() {
 	r.Helper()
-	if _, err := r.log.Decide(audittest.Request(0, 1)); err == nil {
+	if _, err := r.log.Decide(audittest.Request(0, 1), false); err == nil {
 		r.Fatal("a decision was taken")
 	}
 	if status := r.log.Status(); status.Failures == 0 || status.LastError == "" {
@@ -89,7 +89,7 @@ func TestAStuckWriterBoundsTheBacklog(t *testing.T) {
 	r.log.Configure(audit.Settings{Copy: func([]byte) { <-stuck }})
 	events, taken := audittest.Request(0, 10_000), 0
 	for ; taken < 50; taken++ {
-		entry, err := r.log.Decide(events)
+		entry, err := r.log.Decide(events, false)
 		if err != nil {
 			break
 		}

@@ -35,7 +35,7 @@ func TestKillVictim(t *testing.T) {
 		go func() {
 			for n := 0; ; n++ {
 				events := audittest.Request(n, 1+caller%3)
-				entry, err := log.Decide(events)
+				entry, err := log.Decide(events, false)
 				if err != nil {
 					panic(err)
 				}

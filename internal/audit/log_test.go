@@ -88,7 +88,7 @@ func TestConcurrentRequestsShareSyncsAndLeaveNothingBehind(t *testing.T) {
 	for range 32 {
 		callers.Go(func() {
 			for n := range 50 {
-				entry, err := r.log.Decide(audittest.Request(n, 2))
+				entry, err := r.log.Decide(audittest.Request(n, 2), false)
 				if err != nil {
 					t.Error(err)
 					return
@@ -122,7 +122,7 @@ func TestCloseFinishesOpenEntriesAndCounts(t *testing.T) {
 	}
 	r.must(r.log.Close())
 	entry.Finish(audittest.Answered)
-	if _, err := r.log.Decide(audittest.Request(0, 1)); !errors.Is(err, audit.ErrClosed) {
+	if _, err := r.log.Decide(audittest.Request(0, 1), false); !errors.Is(err, audit.ErrClosed) {
 		t.Errorf("deciding after Close: %v", err)
 	}
 	events := r.open().batches(1).verified()

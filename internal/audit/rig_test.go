@@ -113,7 +113,7 @@ func (f *faultyFile) Sync() error {
 
 func (r *rig) decide(events []audit.Event) *audit.Entry {
 	r.Helper()
-	entry, err := r.log.Decide(events)
+	entry, err := r.log.Decide(events, false)
 	r.must(err)
 	return entry
 }

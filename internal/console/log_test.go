@@ -30,7 +30,7 @@ func openLog(t testing.TB, events int) Proxy {
 
 func write(t *testing.T, log *audit.Log, requests int) {
 	for i := range requests {
-		entry, err := log.Decide(audittest.Request(i, 2))
+		entry, err := log.Decide(audittest.Request(i, 2), false)
 		if err != nil {
 			t.Error(err)
 			return

@@ -75,5 +75,3 @@ func authorityOf(ca *caddypki.CA) (cert.Authority, error) {
 		return now.IntermediateCertificateChain(), now.IntermediateKey()
 	}, nil
 }
-
-var _ interface{ Site() *app.Site } = (*Handler)(nil)

@@ -189,7 +189,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 
 // Interface guards
 var (
-	_ caddy.Provisioner           = (*Handler)(nil)
-	_ app.Placer                  = (*Handler)(nil)
-	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+	_ caddy.Provisioner             = (*Handler)(nil)
+	_ app.Placer                    = (*Handler)(nil)
+	_ interface{ Site() *app.Site } = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler   = (*Handler)(nil)
 )

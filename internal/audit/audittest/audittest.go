@@ -54,7 +54,7 @@ func Fill(ctx context.Context, dir string, storage keystore.Storage, total int) 
 		for i := range events {
 			events[i] = Request(done+i, 1)[0]
 		}
-		entry, err := log.Decide(events)
+		entry, err := log.Decide(events, false)
 		if err != nil {
 			return err
 		}

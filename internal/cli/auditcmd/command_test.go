@@ -67,7 +67,7 @@ func writeLogs(t *testing.T) {
 	testutil.Must(log.Decide([]audit.Event{
 		{Agent: "intern", Resource: "composio://x/\x1b[2J", Decision: audit.Deny, Reason: "unknown_tool", User: selectors.Digest(audit.User, "alice")},
 		{Agent: "intern", Resource: "composio://x/Y", Decision: audit.Abort, User: "alice", Account: "ca_1", BatchIndex: 1, BatchSize: 2},
-	})).Finish(audit.Outcome{Result: audit.NotSent})
+	}, false)).Finish(audit.Outcome{Result: audit.NotSent})
 	check(log.Close())
 }
 

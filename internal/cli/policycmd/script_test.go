@@ -66,7 +66,7 @@ func writeLog(ts *testscript.TestScript, _ bool, args []string) {
 		event := audit.Event{RequestID: audit.NewID(), Agent: "bot", BatchSize: 1, Time: time.Date(2026, 8, 1, 9, 30, 0, 0, time.UTC)}
 		ts.Check(json.Unmarshal([]byte(line), &event))
 		event.User = audit.NewSelectors(key).Digest(audit.User, event.User)
-		entry, err := log.Decide([]audit.Event{event})
+		entry, err := log.Decide([]audit.Event{event}, false)
 		ts.Check(err)
 		entry.Finish(audittest.Answered)
 	}

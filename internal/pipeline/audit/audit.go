@@ -43,12 +43,8 @@ func (s *Stage) Begin(x *exchange.Exchange) {
 	metrics.Deciding(time.Since(x.Started))
 	x.PaceRefusal()
 	x.Events, x.EventsRefusal = s.describe(x.Events[:0], x), x.Call.Refusal
-	decide := s.Log.Decide
-	if x.Light {
-		decide = s.Log.DecideNow
-	}
 	var err error
-	if x.Entry, err = decide(x.Events); err != nil {
+	if x.Entry, err = s.Log.Decide(x.Events, x.Light); err != nil {
 		x.Refuse(unavailable)
 		return
 	}

@@ -3,6 +3,7 @@ package body
 import (
 	"context"
 	"errors"
+	"math"
 	"runtime"
 	"time"
 
@@ -60,15 +61,8 @@ func (c *Claim) Grow(ctx context.Context, size int64) bool {
 	if more <= 0 {
 		return true
 	}
-	if size > c.budget.maxHeld {
+	if size > c.budget.maxHeld || !c.budget.memory.Take(ctx, c.agent, more, roomTimeout) {
 		return false
-	}
-	if !c.budget.memory.TryTake(c.agent, more) {
-		ctx, cancel := context.WithTimeout(ctx, roomTimeout)
-		defer cancel()
-		if !c.budget.memory.Take(ctx, c.agent, more) {
-			return false
-		}
 	}
 	c.held = size
 	return true
@@ -93,7 +87,7 @@ func (b *Buffer) IsLarge() bool { return len(b.data) > LargeSize }
 func (b *Buffer) Compute(ctx context.Context, work func()) bool {
 	if b.IsLarge() {
 		processors, agent := b.claim.budget.processors, b.claim.agent
-		if ctx.Err() != nil || !processors.Take(ctx, agent, 1) {
+		if ctx.Err() != nil || !processors.Take(ctx, agent, 1, math.MaxInt64) {
 			return false
 		}
 		defer processors.Give(agent, 1)

@@ -39,12 +39,12 @@ func TestAWaitEndsWithRoomOrItsContext(t *testing.T) {
 		pool := NewPool(2)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if !pool.Take(ctx, "a", 1) || pool.Take(ctx, "a", 1) || !pool.TryTake("b", 1) {
+		if !pool.Take(ctx, "a", 1, time.Hour) || pool.Take(ctx, "a", 1, time.Hour) || !pool.Take(ctx, "b", 1, 0) || pool.Take(t.Context(), "b", 1, time.Second) {
 			t.Fatal("one agent took both")
 		}
 		pool.Give("b", 1)
 		time.AfterFunc(time.Second, func() { pool.Give("a", 1) })
-		if !pool.Take(t.Context(), "a", 1) || pool.Usage("").Used != 1 || len(pool.queues) != 0 {
+		if !pool.Take(t.Context(), "a", 1, time.Hour) || pool.Usage("").Used != 1 || len(pool.queues) != 0 {
 			t.Errorf("afterwards the pool is %+v", pool.Usage(""))
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"sync"
+	"time"
 )
 
 // Pool is Shares for which a request can wait. It is safe for concurrent use.
@@ -24,15 +25,8 @@ func NewPool(total int64) *Pool {
 	return &Pool{shares: Shares{Total: total}, queues: map[string]*list.List{}}
 }
 
-// TryTake is Take without the wait.
-func (p *Pool) TryTake(agent string, n int64) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.shares.Take(agent, n)
-}
-
-// Take waits until the agent may have n more. It reports false if ctx ends first.
-func (p *Pool) Take(ctx context.Context, agent string, n int64) bool {
+// Take waits until the agent may have n more. It reports false if ctx ends or maxWait passes first.
+func (p *Pool) Take(ctx context.Context, agent string, n int64, maxWait time.Duration) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.shares.Take(agent, n) {
@@ -48,6 +42,7 @@ func (p *Pool) Take(ctx context.Context, agent string, n int64) bool {
 	select {
 	case <-granted:
 	case <-ctx.Done():
+	case <-time.After(maxWait):
 	}
 	p.mu.Lock()
 

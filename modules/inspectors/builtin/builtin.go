@@ -2,19 +2,17 @@
 package builtin
 
 import (
-	"context"
-
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
 	"github.com/firma-composio/caddy-firma/internal/pipeline/inspect"
-	"github.com/firma-composio/caddy-firma/modules/guest"
 )
 
 func init() { caddy.RegisterModule(new(Inspector)) }
 
 // Inspector finds secrets, one-time codes, card numbers and IBANs in calls that send or write.
 // It is on without being named, and runs only if a rule reads what it finds, home is set or a person is asked.
+// The module holds only its options: unlike a guest, it reads the arguments in place, without a copy.
 type Inspector struct {
 	// Ignore lists the findings that it does not look for: secret, one_time_code, card_number or iban. Default: none.
 	Ignore []string `json:"ignore,omitempty"`
@@ -42,14 +40,5 @@ func (i *Inspector) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 // Ignored returns the findings that the inspector does not look for.
 func (i *Inspector) Ignored() (inspect.Kinds, error) { return inspect.ParseKinds(i.Ignore...) }
 
-// Inspect serves a guest that wraps this inspector. The proxy itself reads the arguments in place, without a copy.
-func (i *Inspector) Inspect(_ context.Context, call guest.Call) ([]string, error) {
-	ignored, err := i.Ignored()
-	return inspect.JSON(call.Arguments, inspect.Options{Kinds: inspect.AllKinds &^ ignored}).Kinds.Names(), err
-}
-
-// Interface guards
-var (
-	_ guest.Inspector       = (*Inspector)(nil)
-	_ caddyfile.Unmarshaler = (*Inspector)(nil)
-)
+// Interface guard
+var _ caddyfile.Unmarshaler = (*Inspector)(nil)
