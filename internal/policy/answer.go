@@ -54,7 +54,7 @@ func readsBeyondQuestion(r *Rule) bool {
 }
 
 // answers remembers Cedar's answers. Each question has one slot, which another may take over.
-type answers [4096]atomic.Pointer[answered]
+type answers [16384]atomic.Pointer[answered]
 
 type answered struct {
 	question

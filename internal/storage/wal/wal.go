@@ -108,7 +108,7 @@ func (l *Log) writeFrame(frame []byte) error {
 	}
 	l.buf = l.codec.encode(frame, l.end, l.synced)
 	end := l.end + int64(len(l.buf))
-	size, err := grow(l.file, l.size, end)
+	size, err := grow(l.file, max(l.size, end), end) // only what lies beyond the frame needs zeros
 	if err == nil {
 		_, err = l.file.WriteAt(l.buf, l.end)
 	}
@@ -124,8 +124,9 @@ var zeroPage = make([]byte, os.Getpagesize())
 // grow fills a file with zeros until it has room for need bytes. It writes by the page,
 // because a large write makes large cache pages, which every later sync pays for.
 func grow(file disk.File, size, need int64) (int64, error) {
-	for target := (need + growth - 1) / growth * growth; size < target; size += int64(len(zeroPage)) {
-		if _, err := file.WriteAt(zeroPage, size); err != nil {
+	for target := (need + growth - 1) / growth * growth; size < target; {
+		written, err := file.WriteAt(zeroPage[size%int64(len(zeroPage)):], size)
+		if size += int64(written); err != nil {
 			return size, err
 		}
 	}
