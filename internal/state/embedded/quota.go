@@ -39,6 +39,7 @@ var _ state.Bounded = (*Store)(nil)
 func (s *Store) SetBounds(bounds state.Bounds) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.bounds = bounds
 	for name, bound := range bounds {
 		s.quotaNamed(name).Bound = bound
 	}

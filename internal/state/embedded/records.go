@@ -14,14 +14,14 @@ import (
 // recordTable holds the records of one state.Table.
 type recordTable = table[string, []byte]
 
-// recordsOf returns a table's records. A bound that the config has set stays.
+// recordsOf returns a table's records. A bound that the config has set comes before the described one.
 func (s *Store) recordsOf(described state.Table) *recordTable {
 	t := s.tables[described.Name]
 	if t == nil {
 		t = new(newTable[string, []byte](s.quotaNamed(described.Name)))
 		s.tables[described.Name] = t
 	}
-	t.Bound, t.Durable = cmp.Or(t.Bound, described.Bound), described.Durable
+	t.Bound, t.Durable = cmp.Or(s.bounds[described.Name], described.Bound, t.Bound), described.Durable
 	t.OftenFull = t.OftenFull || described.OftenFull // the journal does not say
 	return t
 }

@@ -39,6 +39,7 @@ type Store struct {
 	// grown remembers the small sets of histories.
 	grown  map[growth]*action.Seen
 	quotas map[string]*quota // by name
+	bounds state.Bounds      // the config's
 	asked  approvalIndex
 }
 

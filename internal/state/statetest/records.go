@@ -38,6 +38,14 @@ var recordCases = map[string]func(*Client){
 		c.advance(time.Hour)
 		c.Equal(c.Values(c.List(ctx, Notes)), "")
 	},
+	"a table's bound follows its description": func(c *Client) {
+		ctx, table := c.Context(), state.Table{Name: "resized", Bound: state.Bound{PerAgent: 1, Total: 10}}
+		c.Must(c.Put(ctx, table, Note("ann", "a")))
+		c.Is(c.Put(ctx, table, Note("ann", "b")), state.ErrFull)
+		table.Bound.PerAgent = 2
+		c.Must(c.Put(ctx, table, Note("ann", "b")))
+		c.Is(c.Put(ctx, table, Note("ann", "c")), state.ErrFull)
+	},
 	"a table of records is bounded": func(c *Client) {
 		ctx := c.Context()
 		for _, key := range []string{"a", "b", "b"} {
