@@ -2,6 +2,8 @@ package audit_test
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -131,9 +133,17 @@ func (r *rig) batches(sizes ...int) *rig {
 // copy returns the folder and the storage as a crash at this moment would leave them.
 func (r *rig) copy() *rig {
 	r.Helper()
-	other := &rig{TB: r.TB, dir: r.TempDir(), storage: &certmagic.FileStorage{Path: r.TempDir()}, settings: r.settings}
-	r.must(os.CopyFS(other.storage.Path, os.DirFS(r.storage.Path)))
-	r.must(os.CopyFS(other.dir, os.DirFS(r.dir)))
+	var other *rig
+	// An open log may rename a temporary file between its being listed and read.
+	testutil.Await(r, "a whole copy", func() bool {
+		other = &rig{TB: r.TB, dir: r.TempDir(), storage: &certmagic.FileStorage{Path: r.TempDir()}, settings: r.settings}
+		err := errors.Join(os.CopyFS(other.storage.Path, os.DirFS(r.storage.Path)), os.CopyFS(other.dir, os.DirFS(r.dir)))
+		if errors.Is(err, fs.ErrNotExist) {
+			return false
+		}
+		r.must(err)
+		return true
+	})
 	return other
 }
 
