@@ -1,12 +1,17 @@
 package integration
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/firma-composio/caddy-firma/integration/harness"
+	"github.com/firma-composio/caddy-firma/internal/adminapi"
+	"github.com/firma-composio/caddy-firma/internal/proxy/fair"
+	"github.com/firma-composio/caddy-firma/internal/testutil"
 )
 
 func TestOneUserCannotTakeAllPendingPlaces(t *testing.T) {
@@ -23,6 +28,12 @@ func TestOneUserCannotTakeAllPendingPlaces(t *testing.T) {
 			t.Errorf("her retry is request %s, not %s", again, first)
 		}
 		heldAs(t, send(0, bob, "1"))
+		var status adminapi.Status
+		testutil.Check(t, json.Unmarshal([]byte(replica(0).Firma("status", "--json").OK()), &status))
+		places := slices.IndexFunc(status.Usage, func(u fair.Usage) bool { return u.Name == "approval_places" })
+		if places < 0 || status.Usage[places].Used != 3 || status.Usage[places].Agent != "" {
+			t.Errorf("want three places, and nothing that stands for a user, in %+v", status.Usage)
+		}
 		replica(1).Firma("approvals", "reject", first).OK()
 		heldAs(t, send(2, ann, "3"))
 	})

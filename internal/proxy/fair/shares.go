@@ -52,7 +52,7 @@ type Usage struct {
 	Used int64  `json:"used"`
 	// Bound is zero if there is none.
 	Bound int64 `json:"bound"`
-	// Agent is the one that holds most.
+	// Agent is the one that holds most. Without a bound none is named, since a holder may then stand for an end user.
 	Agent      string `json:"agent,omitempty"`
 	AgentUsed  int64  `json:"agent_used"`
 	AgentBound int64  `json:"agent_bound"`
@@ -60,7 +60,7 @@ type Usage struct {
 
 // Add counts what one agent holds.
 func (u *Usage) Add(agent string, held int64) {
-	if u.Used += held; held > u.AgentUsed {
+	if u.Used += held; u.Bound > 0 && held > u.AgentUsed {
 		u.Agent, u.AgentUsed = agent, held
 	}
 }
