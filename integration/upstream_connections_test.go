@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -329,5 +330,43 @@ func TestARequestThatWasTurnedAwaySpendsNothing(t *testing.T) {
 			upstream.fault.Store(nil)
 			expectVerdict(t, "the resend", client.Direct(harness.Send), wasSent)
 		})
+	}
+}
+
+func TestLargeRequestsShareNoConnectionToAServerOfHTTP2Alone(t *testing.T) {
+	t.Parallel()
+	const calls = 3
+	identity, streams := testutil.SelfSigned(t, time.Now().Add(time.Hour), fake.Backend), make(chan uint32, calls)
+	config := &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		protocol := "h2"
+		if !slices.Contains(hello.SupportedProtos, protocol) {
+			protocol = "another" // with h2, Go would let HTTP/1.1 in
+		}
+		return &tls.Config{Certificates: []tls.Certificate{identity.Certificate}, NextProtos: []string{protocol}}, nil
+	}}
+	proxy := harness.New(t, harness.Config{Policy: harness.PermitAll})
+	proxy.Divert(harness.Listen(t, func(conn *net.TCPConn) {
+		serveStreams(tls.Server(conn, config), 100, func(_ framePeer, stream uint32, _ string) { streams <- stream })
+	}), identity.PEM)
+	proxy.Start()
+
+	client := proxy.Client(harness.Caller{}).HTTP
+	for n := range calls { // the server answers none, so each is under way when the next is sent
+		request := testutil.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, harness.MCPURL,
+			strings.NewReader(toolCallWithID(1, numberedSend(n)))))
+		request.Header.Set("X-Padding", strings.Repeat("x", 9000))
+		go func() {
+			if response, err := client.Do(request); err == nil {
+				response.Body.Close()
+			}
+		}()
+		select {
+		case stream := <-streams:
+			if stream != 1 {
+				t.Errorf("call %d came as stream %d of a connection", n, stream)
+			}
+		case <-time.After(testutil.Timeout):
+			t.Fatalf("call %d did not arrive", n)
+		}
 	}
 }

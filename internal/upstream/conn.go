@@ -49,8 +49,9 @@ func (p *Pool) dial(ctx context.Context, to Server) (conn, error) {
 	if err := secure.HandshakeContext(ctx); err != nil {
 		socket.Close()
 		if to.HTTP1 && err.Error() == onlyHTTP2 {
-			to.HTTP1 = false // ordinary requests still do not share this connection
-			return p.dial(ctx, to)
+			to.HTTP1 = false
+			shared, err := p.dial(ctx, to)
+			return exclusiveConn{shared}, err
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = errors.New("TLS handshake timeout")
@@ -72,6 +73,18 @@ func (p *Pool) tlsConfig(to Server) *tls.Config {
 		config.RootCAs = p.overrideRoots
 	}
 	return config
+}
+
+// exclusiveConn carries one request at a time, whatever its protocol allows.
+type exclusiveConn struct{ conn }
+
+func (c exclusiveConn) Available() int { return min(c.conn.Available(), max(1-c.InFlight(), 0)) }
+
+func (c exclusiveConn) Reserve() error {
+	if c.Available() == 0 {
+		return errNoRoom
+	}
+	return c.conn.Reserve()
 }
 
 // tlsConn closes without a close_notify alert, which would wait on a server that has stopped reading.

@@ -59,6 +59,7 @@ func newHTTP2(ctx context.Context, conn net.Conn, address string) (*http2Conn, e
 	transport.Protocols.SetUnencryptedHTTP2(true) // conn does the encrypting
 	client, err := transport.NewClientConn(ctx, "http", address)
 	if err != nil {
+		conn.Close()
 		return nil, fmt.Errorf("starting HTTP/2: %w", err)
 	}
 	if <-waiting.Done(); watched.writes.Load() < settingsAck {
