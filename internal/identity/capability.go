@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/firma-composio/caddy-firma/internal/pipeline/action"
 	"github.com/firma-composio/caddy-firma/internal/proxy/hosts"
@@ -69,11 +70,12 @@ type bound struct {
 	allowedHosts hosts.Patterns
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@-]{0,63}$`)
+// namePattern leaves the length out, since 64 copies of its classes would add 2 ms to every command's start.
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@-]*$`)
 
 // CheckName reports whether name can be an agent's, a session's or an approver's.
 func CheckName(kind, name string) error {
-	if !namePattern.MatchString(name) {
+	if utf8.RuneCountInString(name) > 64 || !namePattern.MatchString(name) {
 		return fmt.Errorf("%s name %q must be 1 to 64 letters, digits or . _ @ -, beginning with a letter or digit",
 			kind, name)
 	}

@@ -75,6 +75,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"a", Rights{Grant: all, Scope: []string{"composio://g*"}}, "not a scope"},
 		{"a:b", Rights{Grant: all}, "agent name"},
 		{"a\n", Rights{Grant: all}, "agent name"},
+		{strings.Repeat("a", 65), Rights{Grant: all}, "agent name"},
+		{strings.Repeat("é", 64), Rights{}, "granted nothing"},
 	} {
 		if _, err := New(c.agent, "s", c.rights); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q with %v: got %v, want %q", c.agent, c.rights, err, c.want)
