@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 //
 //	length (4 bytes, big-endian) | fallback (1) | JSON members
 const frameHeader = 5
+
+// usualFrame is room for most frames.
+const usualFrame = 512
 
 // fallback is the outcome that a decision gets if the process dies with it open.
 type fallback byte
@@ -74,7 +78,7 @@ var records = sync.Pool{New: func() any { return new(record) }}
 
 func newRecord(events []Event) *record {
 	r := records.Get().(*record)
-	*r = record{frames: r.frames[:0]}
+	*r = record{frames: slices.Grow(r.frames[:0], usualFrame*len(events))}
 	for i := range events {
 		e := &events[i]
 		if e.ID == "" {
