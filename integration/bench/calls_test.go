@@ -85,7 +85,7 @@ func BenchmarkPeers(b *testing.B) {
 	upstream := quietFake(b)
 	fronts := []front{firma(harness.Start(b, firmaConfig(upstream)), true), reverseProxy(b, upstream, true)}
 	var contenders []contender
-	for _, f := range slices.Concat(fronts, squid(b, upstream), mitmproxy(b, upstream)) {
+	for _, f := range slices.Concat(fronts, smokescreen(b, upstream), squid(b, upstream), mitmproxy(b, upstream)) {
 		contenders = append(contenders, f.under(direct(builtIn(), callSize), ""))
 	}
 	report(b, race(b, 32, contenders...))

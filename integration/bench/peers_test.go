@@ -53,6 +53,15 @@ func (p *peer) start(b *testing.B, program string, args ...string) {
 	})
 }
 
+// certify writes cert.pem and key.pem, which serve as a CA or as the fake's address.
+func (p *peer) certify(b *testing.B) {
+	cmd := exec.Command("openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+		"-subj", "/CN="+p.name, "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem")
+	cmd.Dir = p.dir
+	must(b, cmd.Run())
+	must(b, os.Chmod(filepath.Join(p.dir, "key.pem"), 0o644))
+}
+
 func (p *peer) front(b *testing.B, upstream *fake.Server, caFile string) front {
 	roots := rootsFrom(b, filepath.Join(p.dir, caFile))
 	return newFront(b, p.name, p.pid, "https://"+upstream.Addr(), func() *http.Transport {
@@ -70,6 +79,53 @@ func mitmproxy(b *testing.B, upstream *fake.Server) []front {
 	p.start(b, "mitmdump", "--quiet", "--listen-host", host, "--listen-port", port,
 		"--set", "confdir="+p.dir, "--set", "ssl_verify_upstream_trusted_ca=upstream.pem")
 	return []front{p.front(b, upstream, "mitmproxy-ca-cert.pem")}
+}
+
+const smokescreenConfig = `ip: %s
+port: %s
+acl_file: acl.yaml
+tls: {cert_file: cert.pem, key_file: key.pem, client_ca_files: [cert.pem]}
+allow_addresses: [%q]
+mitm_ca_cert_file: cert.pem
+mitm_ca_key_file: key.pem
+transport_max_idle_conns_per_host: 64
+exit_timeout: 1s
+`
+
+const smokescreenACL = `version: v1
+services: []
+default:
+  name: default
+  action: enforce
+  allowed_domains: [127.0.0.1]
+  mitm_domains:
+    - domain: 127.0.0.1
+      add_headers: {X-Api-Key: key-for-the-fake}
+`
+
+// smokescreen opens TLS, checks each request's host against a list and injects a key. Its log is discarded.
+// It knows callers only by certificate, so they reach it over TLS, and it closes the connection after each call.
+func smokescreen(b *testing.B, upstream *fake.Server) []front {
+	p := newPeer(b, "smokescreen", "smokescreen", "go install github.com/stripe/smokescreen@v0.1.0", upstream)
+	if p == nil {
+		return nil
+	}
+	p.certify(b)
+	host, port, _ := net.SplitHostPort(p.address)
+	config := fmt.Appendf(nil, smokescreenConfig, host, port, upstream.Addr())
+	must(b, os.WriteFile(filepath.Join(p.dir, "config.yaml"), config, 0o644))
+	must(b, os.WriteFile(filepath.Join(p.dir, "acl.yaml"), []byte(smokescreenACL), 0o644))
+	p.start(b, "smokescreen", "--config-file", "config.yaml")
+
+	identity, err := tls.LoadX509KeyPair(filepath.Join(p.dir, "cert.pem"), filepath.Join(p.dir, "key.pem"))
+	must(b, err)
+	f := p.front(b, upstream, "cert.pem")
+	for _, client := range f.clients {
+		transport := client.Transport.(*http.Transport)
+		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "https", Host: p.address})
+		transport.TLSClientConfig.Certificates = []tls.Certificate{identity}
+	}
+	return []front{f}
 }
 
 const squidConfig = `http_access allow all
@@ -98,11 +154,7 @@ func startSquid(b *testing.B, upstream *fake.Server, prepare func(p *peer) (conf
 // squid opens TLS and writes an access log.
 func squid(b *testing.B, upstream *fake.Server) []front {
 	p := startSquid(b, upstream, func(p *peer) string {
-		certify := exec.Command("openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-			"-subj", "/CN=squid", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem")
-		certify.Dir = p.dir
-		must(b, certify.Run())
-		must(b, os.Chmod(filepath.Join(p.dir, "key.pem"), 0o644))
+		p.certify(b)
 		return fmt.Sprintf("http_port %s ssl-bump generate-host-certificates=off tls-cert=%[2]s/cert.pem tls-key=%[2]s/key.pem\n"+
 			"ssl_bump bump all\ntls_outgoing_options cafile=%[2]s/upstream.pem\n"+
 			// Squid does not match an address against a certificate's addresses.
