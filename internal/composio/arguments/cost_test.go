@@ -125,6 +125,9 @@ func FuzzCostIsProportional(f *testing.F) {
 	for seed := range seeds {
 		f.Add(seed)
 	}
+	for _, longKeysOfEscapes := range []uint64{354, 2237} {
+		f.Add(longKeysOfEscapes)
+	}
 	decoder, tree := composio.Decoder{Tools: tools}, new(jsontree.Tree)
 	f.Fuzz(func(t *testing.T, seed uint64) {
 		body := oddJSON{rand.New(rand.NewPCG(seed, 0))}.batch()

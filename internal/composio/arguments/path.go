@@ -75,12 +75,18 @@ func (r *reader) walk(s *survey, v jsontree.Value, path string, layers int, visi
 }
 
 func (r *reader) walkObject(s *survey, object jsontree.Value, path string, layers int, visit func(jsontree.Value)) {
+	// A key is unquoted before its cost is known, so with no budget left not even the first may be read.
+	if r.budget < 0 {
+		s.unclear = true
+		return
+	}
 	name, rest, _ := strings.Cut(path, ".")
 	exact := false
-	keyStart, _ := object.Span()
+	origin, _ := object.Span()
+	keyStart := origin
 	for key, value := range object.Members() {
 		start, end := value.Span()
-		if !r.spend(keyCost(key, start-keyStart)) {
+		if !r.spend(keyCost(object.Raw()[keyStart-origin : start-origin])) {
 			s.unclear = true
 			return
 		}

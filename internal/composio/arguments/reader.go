@@ -61,12 +61,12 @@ func textCost[T string | []byte](text T) int {
 	return wideByteCost * len(text)
 }
 
-// keyCost is the cost of reading a key that took so many bytes to write, with its escapes and punctuation.
-func keyCost(key []byte, written int) int {
-	if jsontree.IsASCII(key) {
-		return stepCost + plainByteCost*written
+// keyCost is the cost of reading a key, given as it was written, with its escapes and punctuation.
+func keyCost(written []byte) int {
+	if jsontree.IsASCII(written) && bytes.IndexByte(written, '\\') < 0 {
+		return stepCost + plainByteCost*len(written)
 	}
-	return nameCost + wideByteCost*written
+	return nameCost + wideByteCost*len(written)
 }
 
 // maxEncodings is how many layers of JSON inside a string are opened.
