@@ -125,8 +125,8 @@ func FuzzCostIsProportional(f *testing.F) {
 	for seed := range seeds {
 		f.Add(seed)
 	}
-	for _, longKeysOfEscapes := range []uint64{354, 2237} {
-		f.Add(longKeysOfEscapes)
+	for _, costly := range []uint64{354, 922, 1927, 2237, 2674} { // keys of escapes, words or accents, and tiny strings
+		f.Add(costly)
 	}
 	decoder, tree := composio.Decoder{Tools: tools}, new(jsontree.Tree)
 	f.Fuzz(func(t *testing.T, seed uint64) {

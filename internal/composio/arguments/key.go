@@ -5,8 +5,6 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/firma-composio/caddy-firma/internal/jsontree"
 )
 
 // maxKey bounds the keys that are tried as another spelling, in bytes.
@@ -17,28 +15,33 @@ func SameKey(key []byte, name string) bool {
 	if len(key) > maxKey {
 		return string(key) == name
 	}
-	at := 0
-	for _, b := range key {
-		if b >= utf8.RuneSelf {
-			var buffer [maxKey]byte
-			folded := appendFolded(buffer[:0], key)
-			return jsontree.IsASCII(folded) && SameKey(folded, name)
+	// Most keys differ early, so each character is folded only when its turn comes.
+	var buffer [maxDecomposition]byte
+	for len(key) > 0 {
+		folded, size := append(buffer[:0], lower(key[0])), 1
+		if key[0] >= utf8.RuneSelf {
+			_, size = utf8.DecodeRune(key)
+			folded = appendFolded(buffer[:0], key[:size])
 		}
-		if isSeparator(b) {
-			continue
+		for _, b := range folded {
+			if isSeparator(b) {
+				continue
+			}
+			if name = skipSeparators(name); name == "" || b != lower(name[0]) {
+				return false
+			}
+			name = name[1:]
 		}
-		for at < len(name) && isSeparator(name[at]) {
-			at++
-		}
-		if at == len(name) || lower(b) != lower(name[at]) {
-			return false
-		}
-		at++
+		key = key[size:]
 	}
-	for at < len(name) && isSeparator(name[at]) {
-		at++
+	return skipSeparators(name) == ""
+}
+
+func skipSeparators(name string) string {
+	for name != "" && isSeparator(name[0]) {
+		name = name[1:]
 	}
-	return at == len(name)
+	return name
 }
 
 func isSeparator(b byte) bool { return b == '_' || b == '-' || b == ' ' }

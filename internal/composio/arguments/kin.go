@@ -29,20 +29,24 @@ var (
 const stemLength = 5
 
 // stemsOf splits a key into words, at separators and capitals, and returns how each begins.
-func stemsOf(key string) []string {
-	var spaced []byte
+func stemsOf(key string) []string { return withStems(nil, key) }
+
+// withStems returns a new list of the stems and then those of the key.
+func withStems(stems []string, key string) []string {
+	spaced := make([]byte, 0, 2*maxKey)
 	for i := range len(key) {
 		if i > 0 && lower(key[i]) != key[i] && lower(key[i-1]) == key[i-1] {
 			spaced = append(spaced, ' ')
 		}
 		spaced = append(spaced, key[i])
 	}
-	stems := strings.FieldsFunc(string(fold(spaced)), func(r rune) bool { return r < 'a' || r > 'z' })
-	for i, word := range stems {
+	folded := string(appendFolded(make([]byte, 0, 2*maxKey), spaced))
+	stems = slices.Grow(slices.Clip(stems), len(key)/2)
+	for word := range strings.FieldsFuncSeq(folded, func(r rune) bool { return r < 'a' || r > 'z' }) {
 		if len(word) > 2 {
 			word = strings.TrimSuffix(word, "s")
 		}
-		stems[i] = word[:min(len(word), stemLength)]
+		stems = append(stems, word[:min(len(word), stemLength)])
 	}
 	return stems
 }

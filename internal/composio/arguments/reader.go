@@ -15,6 +15,7 @@ const (
 
 	stepCost   = 12   // a member or an element
 	nodeCost   = 48   // a key or value of JSON inside a string
+	copyCost   = 48   // the copy of a string that has escapes
 	nameCost   = 160  // a recipient or a channel, which is copied and sorted
 	parserCost = 600  // starting a parser
 	idnaCost   = 3000 // an international domain
@@ -81,6 +82,9 @@ func (r *reader) open(v jsontree.Value, layers int) (inner jsontree.Value, text 
 		return inner, nil, false
 	}
 	text = v.Bytes()
+	if hadEscapes := len(text) < len(v.Raw())-len(`""`); hadEscapes && !r.spend(copyCost) {
+		return inner, nil, false
+	}
 	trimmed := bytes.TrimSpace(text)
 	if len(trimmed) == 0 || !isOpening(trimmed[0]) {
 		return inner, text, true

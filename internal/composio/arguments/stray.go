@@ -61,7 +61,7 @@ func (r *reader) collectMember(s *stray, key []byte, v jsontree.Value, stems []s
 	if len(key) > maxKey || !r.spend(3*nameCost+wideByteCost*len(key)+textCost(key)+stepCost*len(stems)) {
 		return false
 	}
-	return r.collect(s, v, slices.Concat(stems, stemsOf(string(key))), layers)
+	return r.collect(s, v, withStems(stems, string(key)), layers)
 }
 
 // collect adds the leaves of v, and reports whether it read them all.
